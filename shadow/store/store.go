@@ -1,4 +1,5 @@
-// Package store is the contract that every cache store keeps.
+// Package store is the contract that every cache store keeps. Package stores
+// opens one by URL, and package conformance checks one.
 package store
 
 import (
@@ -33,12 +34,14 @@ type Entry struct {
 
 // Deleter is a store that can remove values.
 type Deleter interface {
+	// Delete with no keys does no I/O, and only reports ErrReadOnly.
 	Delete(ctx context.Context, keys ...string) error
 }
 
 // BatchReader is a store that reads many values in one round trip.
 type BatchReader interface {
 	// GetMany answers in the order of keys, which may repeat, with nil for a miss.
+	// It returns malformed text as it is, so that one bad record can't fail a batch.
 	GetMany(ctx context.Context, keys []string) ([][]byte, error)
 }
 
@@ -52,4 +55,22 @@ type Scanner interface {
 	// Scan hands visit the keys that begin with prefix, a page at a time and
 	// never concurrently. A key may come twice.
 	Scan(ctx context.Context, prefix string, visit func(keys []string) error) error
+}
+
+// Swapper is a store that replaces a value only if it is still what the caller saw.
+type Swapper interface {
+	// CompareAndSwap reports whether key held old and now holds next. Nil stands for no value.
+	CompareAndSwap(ctx context.Context, key string, old, next []byte, ttl time.Duration) (bool, error)
+}
+
+// Verbatim marks a store that holds values as the app's Redis does: any text,
+// under a key of any length, expiring by the server's clock.
+type Verbatim interface {
+	Verbatim()
+}
+
+// Ping tries the connection and the credentials with one harmless read.
+func Ping(ctx context.Context, s Store) error {
+	_, err := s.Get(ctx, "shadowd:ping")
+	return err
 }
