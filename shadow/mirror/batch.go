@@ -72,8 +72,8 @@ func (l *lines) add(op api.Op, event *Read) {
 	if len(event.Value) > 0 {
 		b = appendOnOneLine(append(b, `,"value":`...), event.Value)
 	}
-	l.text = append(b, "}\n"...)
-	l.count++
+	b = append(b, "}\n"...)
+	l.text, l.count = b, l.count+1
 }
 
 func appendString(b []byte, s string) []byte {
