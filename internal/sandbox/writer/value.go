@@ -13,7 +13,7 @@ import (
 
 type deleteField struct{}
 
-// DeleteField, as a value given to Update, removes the field.
+// DeleteField is the value that makes Update remove a field.
 var DeleteField any = deleteField{}
 
 func encodeFields(fields map[string]any) (fieldpath.Fields, error) {
