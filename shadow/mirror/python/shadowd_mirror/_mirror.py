@@ -8,7 +8,7 @@ import time
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from ._lines import event_line, read_fields
+from ._lines import read_line
 from ._outbox import Stats
 from ._sampling import Rollout, in_sample
 from ._sender import Endpoint, Sender, log
@@ -113,8 +113,7 @@ class Mirror:
         try:
             if self.sampled(entity_id) and (sender := self._own_sender()):
                 traceparent = self._traceparent() if self._traceparent else None
-                rest = read_fields(max(took, 0), value, traceparent)
-                sender.outbox.add_read(event_line("read", namespace, entity_id, at, result, rest))
+                sender.outbox.add_read(read_line(namespace, entity_id, value, result, at, took, traceparent))
         except Exception as error:
             self._count_invalid(error)
 

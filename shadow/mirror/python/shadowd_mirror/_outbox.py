@@ -6,7 +6,7 @@ import threading
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 
-from ._lines import event_line
+from ._lines import MAX_LINE_BYTES, invalidation_line
 
 # Bounds the waiting events, and so a batch. One more batch is in flight.
 MAX_QUEUE_BYTES = 4 << 20
@@ -14,6 +14,7 @@ _EAGER_BYTES = MAX_QUEUE_BYTES // 8
 # The daemon treats a read as late after 2 s, and a sender as vanished after 15 s of silence.
 _TICK_SECONDS = 0.2
 _IDLE_TICKS = 5
+_TOO_LONG = "the event is longer than the daemon takes"
 
 
 @dataclass
@@ -36,7 +37,7 @@ class Batch:
     seq: int
     reads: list[str] = field(default_factory=list)
     invalidations: list[str] = field(default_factory=list)
-    read_bytes: int = 0
+    size: int = 0
     invalidation_bytes: int = 0
     lost: int = 0
     through: float = 0
@@ -44,9 +45,6 @@ class Batch:
     urgent: bool = False
     taken: bool | None = None
     """Whether the daemon took it, once that is settled."""
-
-    def size(self) -> int:
-        return self.read_bytes + self.invalidation_bytes
 
 
 class Outbox:
@@ -60,31 +58,36 @@ class Outbox:
         self._stats = Stats()
 
     def add_read(self, line: str) -> None:
+        if len(line) > MAX_LINE_BYTES:
+            raise ValueError(_TOO_LONG)
         with self._lock:
             queue = self._queue
-            size = queue.size() + len(line)
+            size = queue.size + len(line)
             if self._closed or size > MAX_QUEUE_BYTES:
                 self._stats.dropped_reads += 1
                 return
             queue.reads.append(line)
-            queue.read_bytes += len(line)
+            queue.size = size
             if size >= _EAGER_BYTES:
                 self._send_soon()
 
     def add_invalidation(self, namespace: str, entity_id: str, result: str) -> None:
         with self._lock:
             # Stamped under the lock, so that no batch cut before this can claim a later `through`.
-            line = event_line("invalidate", namespace, entity_id, self._clock(), result)
+            line = invalidation_line(namespace, entity_id, result, self._clock())
+            if len(line) > MAX_LINE_BYTES:
+                raise ValueError(_TOO_LONG)
             queue, room = self._queue, MAX_QUEUE_BYTES - len(line)
             if self._closed or queue.invalidation_bytes > room:
                 self._stats.dropped_invalidations += 1
                 queue.lost += 1
                 return
-            if queue.size() > room:
+            if queue.size > room:
                 self._stats.dropped_reads += len(queue.reads)
-                queue.reads, queue.read_bytes = [], 0
+                queue.reads, queue.size = [], queue.invalidation_bytes
             queue.invalidations.append(line)
             queue.invalidation_bytes += len(line)
+            queue.size += len(line)
             self._send_soon()
 
     def count_invalid(self) -> None:
@@ -97,7 +100,7 @@ class Outbox:
 
     def stats(self) -> Stats:
         with self._lock:
-            return replace(self._stats, queued_bytes=self._queue.size())
+            return replace(self._stats, queued_bytes=self._queue.size)
 
     def drain(self, timeout: float, *, closing: bool) -> bool:
         """Wait for the daemon to take what is queued now."""

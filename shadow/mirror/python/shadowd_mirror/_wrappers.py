@@ -28,36 +28,29 @@ class _Call:
 
     noted: str | None = None
     fetched = False
+    fetch_fn: Function
 
-    def __enter__(self) -> _Call:
-        self._token = _current_call.set(self)
-        return self
+    def fetch(self, *args: Any, **kwargs: Any) -> Any:
+        self.fetched = True
+        return self.fetch_fn(*args, **kwargs)
 
-    def __exit__(self, *_: object) -> None:
-        # A coroutine that is collected unfinished gets here in another context.
-        try:  # noqa: SIM105 (suppress is slower, and every read comes through here)
-            _current_call.reset(self._token)
-        except ValueError:
-            pass
-
-    def watch(self, fetch_fn: Function) -> Function:
-        def fetch(*args: Any, **kwargs: Any) -> Any:
-            self.fetched = True
-            return fetch_fn(*args, **kwargs)
-
-        return fetch
-
-    def watch_async(self, fetch_fn: Function) -> Function:
-        """Like `watch`, for a cache that may ask whether it has a coroutine function."""
-        watched = self.watch(fetch_fn)
-
-        async def fetch(*args: Any, **kwargs: Any) -> Any:
-            return await watched(*args, **kwargs)
-
-        return fetch if iscoroutinefunction(fetch_fn) else watched
+    async def fetch_async(self, *args: Any, **kwargs: Any) -> Any:
+        return await self.fetch(*args, **kwargs)
 
 
 _current_call: ContextVar[_Call | None] = ContextVar("shadowd_mirror_call", default=None)
+
+
+@contextmanager
+def _observed() -> Iterator[_Call]:
+    call, outer = _Call(), _current_call.get()
+    _current_call.set(call)
+    try:
+        yield call
+    finally:
+        # Not reset, which raises in the other context where an unfinished coroutine is collected.
+        if _current_call.get() is call:
+            _current_call.set(outer)
 
 
 def note_result(result: str) -> None:
@@ -74,7 +67,8 @@ def wrap_counter(count: Function) -> Function:
     @wraps(count)
     def counted(*args: Any, **kwargs: Any) -> Any:
         result = kwargs.get("result", args[-1] if args else None)
-        if isinstance(result, str):
+        # A hit needs no note: it is the read that fetched nothing.
+        if isinstance(result, str) and result != "hit":
             note_result(result)
         return count(*args, **kwargs)
 
@@ -100,6 +94,7 @@ class Wrappers:
         self._mirror = mirror
         self._is_enabled = is_enabled
         self._rollouts = rollouts
+        self._announced: dict[str, object] = {}
 
     def get_or_fetch(self, original: Function) -> Function:
         positional, clock = _by_position(original, 3), self._mirror.clock
@@ -107,27 +102,35 @@ class Wrappers:
         def get_or_fetch(*args: Any, **kwargs: Any) -> Any:
             if len(args) < 3 and len(args := positional(args, kwargs)) < 3:
                 return original(*args, **kwargs)
-            policy, entity_id, fetch_fn, *rest = args
+            call = _Call()
+            policy, entity_id, call.fetch_fn = args[:3]
             at = clock()
-            with _Call() as call:
-                if self._reads_cache(policy, entity_id):
-                    value = original(policy, entity_id, call.watch(fetch_fn), *rest, **kwargs)
+            token = _current_call.set(call)  # _observed is too slow for every read
+            try:
+                if self._rollouts and self._bypasses_cache(policy, entity_id):
+                    value, call.noted = call.fetch(), "disabled"
+                elif kwargs or len(args) > 3:
+                    value = original(policy, entity_id, call.fetch, *args[3:], **kwargs)
                 else:
-                    value, call.noted = fetch_fn(), "disabled"
+                    value = original(policy, entity_id, call.fetch)
+            finally:
+                _current_call.reset(token)
             self._report_read(policy, entity_id, call, at, value)
             return value
 
         async def get_or_fetch_async(*args: Any, **kwargs: Any) -> Any:
             if len(args) < 3 and len(args := positional(args, kwargs)) < 3:
                 return await original(*args, **kwargs)
-            policy, entity_id, fetch_fn, *rest = args
             at = clock()
-            with _Call() as call:
-                if self._reads_cache(policy, entity_id):
-                    value = await original(policy, entity_id, call.watch_async(fetch_fn), *rest, **kwargs)
-                else:
-                    value = fetch_fn()
+            with _observed() as call:
+                policy, entity_id, call.fetch_fn = args[:3]
+                if self._rollouts and self._bypasses_cache(policy, entity_id):
+                    value = call.fetch()
                     value, call.noted = await value if isawaitable(value) else value, "disabled"
+                else:
+                    # The cache may ask whether it was given a coroutine function.
+                    fetch = call.fetch_async if iscoroutinefunction(call.fetch_fn) else call.fetch
+                    value = await original(policy, entity_id, fetch, *args[3:], **kwargs)
             self._report_read(policy, entity_id, call, at, value)
             return value
 
@@ -148,25 +151,26 @@ class Wrappers:
 
         return wraps(original)(invalidate_async if iscoroutinefunction(original) else invalidate)
 
-    def _reads_cache(self, policy: Any, entity_id: Any) -> bool:
+    def _bypasses_cache(self, policy: Any, entity_id: Any) -> bool:
         try:
-            rollout = self._rollouts.get(policy.namespace) if self._rollouts else None
-            return rollout is None or entity_id in rollout or self._mirror.is_test_entity(entity_id)
+            rollout = self._rollouts.get(policy.namespace)
+            return not (rollout is None or entity_id in rollout or self._mirror.is_test_entity(entity_id))
         except Exception:
-            return False  # the source is always right
+            return True  # the source is always right
 
     def _report_read(self, policy: Any, entity_id: Any, call: _Call, at: float, value: object) -> None:
         try:
             took = self._mirror.clock() - at
             result = call.noted or (self._unless_disabled(policy, "miss") if call.fetched else "hit")
-            self._mirror.set_policy(policy.namespace, policy.ttl_seconds, policy.version)
+            if self._announced.get(policy.namespace) is not policy:
+                self._announce(policy)
             self._mirror.read(policy.namespace, entity_id, value, result=result, at=at, took=took)
         except Exception as error:
             self._mirror._count_invalid(error)
 
     @contextmanager
     def _invalidation(self, args: tuple[Any, ...]) -> Iterator[None]:
-        with _Call() as call:
+        with _observed() as call:
             try:
                 yield
             except BaseException:
@@ -179,10 +183,14 @@ class Wrappers:
         try:
             policy, entity_id = args[:2]
             result = call.noted or self._unless_disabled(policy, "invalidate")
-            self._mirror.set_policy(policy.namespace, policy.ttl_seconds, policy.version)
+            self._announce(policy)
             self._mirror.invalidate(policy.namespace, entity_id, result)
         except Exception as error:
             self._mirror._count_invalid(error)
+
+    def _announce(self, policy: Any) -> None:
+        self._mirror.set_policy(policy.namespace, policy.ttl_seconds, policy.version)
+        self._announced[policy.namespace] = policy
 
     def _unless_disabled(self, policy: Any, result: str) -> str:
         return result if self._is_enabled(policy) else "disabled"
