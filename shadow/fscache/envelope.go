@@ -32,11 +32,9 @@ func (e Envelope) Serves(policyVersion int, now time.Time) bool {
 }
 
 // Encode writes the envelope as the app does.
-func (e Envelope) Encode() []byte { return e.encodeAs("value") }
-
-func (e Envelope) encodeAs(kind string) []byte {
-	return fmt.Appendf(nil, `{"v": %d, "kind": %q, "created_at": %s, "fresh_until": %s, "payload": %s}`,
-		e.Version, kind, formatSeconds(e.CreatedAt), formatSeconds(e.FreshUntil), e.Payload)
+func (e Envelope) Encode() []byte {
+	return fmt.Appendf(nil, `{"v": %d, "kind": "value", "created_at": %s, "fresh_until": %s, "payload": %s}`,
+		e.Version, formatSeconds(e.CreatedAt), formatSeconds(e.FreshUntil), e.Payload)
 }
 
 func formatSeconds(t time.Time) string { return formatFloat(float64(t.UnixMicro()) / 1e6) }

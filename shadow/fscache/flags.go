@@ -2,8 +2,11 @@ package fscache
 
 import (
 	"fmt"
+	"math"
 	"strconv"
 	"strings"
+
+	"github.com/shadowd/shadowd/shadow/mirror"
 )
 
 // The environment variables that apply to every namespace.
@@ -76,4 +79,36 @@ func (f Flags) Enabled(namespace string) bool {
 		return IsTrue(own)
 	}
 	return IsTrue(global)
+}
+
+// rollout is the flags of one namespace, read once.
+type rollout struct {
+	globalVersion int
+	percent       float64
+	entities      map[string]bool
+}
+
+func (r *rollout) includes(id string) bool {
+	return r.percent == 100 || r.entities[id] || r.percent > 0 && mirror.InPercentage(id, r.percent)
+}
+
+func (f Flags) rolloutOf(namespace string) (*rollout, error) {
+	r := &rollout{globalVersion: f.GlobalVersion()}
+	if !f.Enabled(namespace) {
+		return r, nil
+	}
+	r.percent = 100
+	// An empty list means nobody, so that removing the last id doesn't switch everybody on.
+	if list, isSet := f.lookup(EntitiesFlag(namespace)); isSet {
+		r.percent, r.entities = 0, map[string]bool{}
+		for id := range strings.SplitSeq(list, ",") {
+			r.entities[strings.TrimSpace(id)] = true
+		}
+	}
+	if text, isSet := f.lookup(PercentFlag(namespace)); isSet {
+		if r.percent = numberOrNaN([]byte(text)); math.IsNaN(r.percent) || r.percent < 0 || r.percent > 100 {
+			return nil, fmt.Errorf("%s must be a number from 0 to 100", PercentFlag(namespace))
+		}
+	}
+	return r, nil
 }

@@ -56,3 +56,14 @@ func ParseURL(rawURL string, opts Options) (*url.URL, Options, error) {
 	opts, err = opts.WithDefaults()
 	return u, opts, err
 }
+
+// Parameters returns a URL's query, refusing any name that is not allowed.
+func Parameters(u *url.URL, allowed ...string) (url.Values, error) {
+	query := u.Query()
+	for name := range query {
+		if !slices.Contains(allowed, name) {
+			return nil, errors.New("unknown parameter: this store takes only " + strings.Join(append(allowed, "prefix"), ", "))
+		}
+	}
+	return query, nil
+}

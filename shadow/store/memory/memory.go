@@ -3,9 +3,12 @@ package memory
 
 import (
 	"bytes"
+	"cmp"
 	"container/list"
 	"context"
+	"errors"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
 	"time"
@@ -28,6 +31,23 @@ type Store struct {
 
 // New returns an empty store of the default capacity.
 func New(opts store.Options) *Store { return NewWithCapacity(DefaultCapacity, opts) }
+
+// Open returns an empty store for the URL memory://[?capacity=N].
+func Open(rawURL string, opts store.Options) (*Store, error) {
+	u, opts, err := store.ParseURL(rawURL, opts)
+	if err != nil {
+		return nil, err
+	}
+	query, err := store.Parameters(u, "capacity")
+	if err != nil {
+		return nil, err
+	}
+	capacity, err := strconv.Atoi(cmp.Or(query.Get("capacity"), strconv.Itoa(DefaultCapacity)))
+	if err != nil || capacity < 1 {
+		return nil, errors.New("capacity must be a whole number above zero")
+	}
+	return NewWithCapacity(capacity, opts), nil
+}
 
 // NewWithCapacity returns an empty store that holds capacity values, and as many blobs.
 func NewWithCapacity(capacity int, opts store.Options) *Store {
