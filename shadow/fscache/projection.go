@@ -94,7 +94,7 @@ func (p Projection[T]) lead(ctx context.Context, id string, f *flight, looked ap
 	defer n.flights.land(f)
 	value, err := p.timed(ctx, fetch)
 	if err != nil {
-		if ctx.Err() == nil {
+		if !hasEnded(ctx) {
 			f.err = err
 		}
 		n.release(ctx, f)
@@ -114,6 +114,12 @@ func (p Projection[T]) lead(ctx context.Context, id string, f *flight, looked ap
 	}
 	n.report(id, f.start, f.result, f.payload)
 	return value, nil
+}
+
+// hasEnded also looks at the deadline, since a fetch can notice it before ctx does.
+func hasEnded(ctx context.Context) bool {
+	deadline, hasDeadline := ctx.Deadline()
+	return ctx.Err() != nil || hasDeadline && time.Until(deadline) <= 0
 }
 
 func (p Projection[T]) follow(ctx context.Context, id string, start time.Time, f *flight, fetch Fetch[T]) (T, error) {

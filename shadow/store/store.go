@@ -41,7 +41,8 @@ type Deleter interface {
 // BatchReader is a store that reads many values in one round trip.
 type BatchReader interface {
 	// GetMany answers in the order of keys, which may repeat, with nil for a miss.
-	// It returns malformed text as it is, so that one bad record can't fail a batch.
+	// So that one bad item can't fail a batch, malformed text comes back as it
+	// is, and a key that the store would refuse is a miss.
 	GetMany(ctx context.Context, keys []string) ([][]byte, error)
 }
 

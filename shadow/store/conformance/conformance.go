@@ -15,7 +15,7 @@ import (
 )
 
 // KeyPrefix begins every key that the suite writes. Values are deleted
-// afterwards where the store can delete; the rest expires within two hours.
+// afterwards where the store can delete; blobs expire within half an hour.
 const KeyPrefix = "shadowd-check:"
 
 const casesAtOnce = 4

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/shadowd/shadowd/shadow/store"
 )
@@ -28,6 +29,9 @@ func checkBatches(t *trial) {
 	}
 	if _, batches := t.store.(store.BatchWriter); !batches {
 		entries = entries[1:] // single writes keep no order
+	}
+	if _, batches := t.store.(store.BatchReader); batches {
+		keys, want = append(keys, t.prefix+strings.Repeat("k", store.MaxKeyUnits)), append(want, "")
 	}
 	t.succeeds("SetMany", store.SetMany(t.ctx, t.store, entries))
 	got, err := store.GetMany(t.ctx, t.store, keys)

@@ -76,9 +76,6 @@ func isMiss(err error) bool {
 
 // GetMany implements store.BatchReader.
 func (s *Store) GetMany(ctx context.Context, keys []string) ([][]byte, error) {
-	if slices.Contains(keys, "") {
-		return nil, errEmptyKey
-	}
 	read := s.appendByMGet
 	if s.cluster != nil {
 		read = s.appendByPipeline

@@ -22,7 +22,7 @@ var transientStatuses = []int{
 	http.StatusBadGateway, http.StatusServiceUnavailable, http.StatusGatewayTimeout,
 }
 
-// ErrUnfinished, returned to Retry, asks for another attempt.
+// ErrUnfinished asks Retry for another attempt.
 var ErrUnfinished = errors.New("the service is throttling, and left part of a batch unprocessed")
 
 // StatusError is a reply outside 2xx. It leaves out the service's message, which can quote a value.

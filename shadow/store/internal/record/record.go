@@ -48,6 +48,9 @@ func New(backend Backend, opts store.Options) *Store { return &Store{backend, op
 
 // Get implements store.Store.
 func (s *Store) Get(ctx context.Context, key string) ([]byte, error) {
+	if err := checkKeys(key); err != nil {
+		return nil, err
+	}
 	values, err := s.GetMany(ctx, []string{key})
 	if err != nil {
 		return nil, err
@@ -60,10 +63,12 @@ func (s *Store) Get(ctx context.Context, key string) ([]byte, error) {
 
 // GetMany implements store.BatchReader.
 func (s *Store) GetMany(ctx context.Context, keys []string) ([][]byte, error) {
-	if err := checkKeys(keys...); err != nil || len(keys) == 0 {
-		return nil, err
+	values := make([][]byte, len(keys))
+	storable := slices.DeleteFunc(distinct(keys), func(key string) bool { return checkKeys(key) != nil })
+	if len(storable) == 0 {
+		return values, nil
 	}
-	records, err := s.backend.ReadValues(ctx, distinct(keys), s.opts.Now().UnixMilli())
+	records, err := s.backend.ReadValues(ctx, storable, s.opts.Now().UnixMilli())
 	if err != nil {
 		return nil, err
 	}
@@ -71,7 +76,6 @@ func (s *Store) GetMany(ctx context.Context, keys []string) ([][]byte, error) {
 	for _, r := range records {
 		found[r.Key] = r.Bytes
 	}
-	values := make([][]byte, len(keys))
 	for i, key := range keys {
 		if text, ok := found[key]; ok {
 			values[i] = append([]byte{}, text...)
