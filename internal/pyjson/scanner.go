@@ -223,3 +223,6 @@ func IsInteger(number []byte) bool {
 	}
 	return true
 }
+
+// Offset is how far the scanner has read.
+func (s *Scanner) Offset() int { return s.pos }

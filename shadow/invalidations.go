@@ -1,0 +1,71 @@
+package shadow
+
+import (
+	"slices"
+
+	"github.com/shadowd/shadowd/shadow/api"
+)
+
+const maxLoggedInvalidations = 64
+
+// invalidationLog holds an entity's recent invalidations, in time order. They are
+// logged on arrival, so one that comes late still counts from its own time.
+type invalidationLog struct {
+	entries []invalidation
+	latest  Micros
+	// dropped is the time of the latest one that no longer fits.
+	dropped Micros
+}
+
+type invalidation struct {
+	at, latest Micros // a slow clock leaves room for doubt
+	result     api.Result
+	version    version
+}
+
+func (i invalidation) empties() bool { return i.result != api.ResultInvalidateError }
+
+func (log *invalidationLog) add(i invalidation) {
+	at := len(log.entries)
+	for at > 0 && log.entries[at-1].at > i.at {
+		at--
+	}
+	log.entries = slices.Insert(log.entries, at, i)
+	log.latest = max(log.latest, i.at)
+	if len(log.entries) > maxLoggedInvalidations {
+		log.dropped, log.entries = log.entries[0].latest, log.entries[1:]
+	}
+}
+
+// emptied returns the latest time from from to to at which the shadow entry was emptied.
+func (log *invalidationLog) emptied(from, to Micros) (at Micros, ok bool) {
+	if log == nil {
+		return 0, false
+	}
+	for _, i := range slices.Backward(log.entries) {
+		if i.at <= to && i.latest >= from && i.empties() {
+			return i.at, true
+		}
+	}
+	return to, log.dropped >= from
+}
+
+func (log *invalidationLog) any(from, to Micros) bool {
+	return log != nil && (log.dropped >= from || slices.ContainsFunc(log.entries, func(i invalidation) bool { return i.at <= to && i.latest >= from }))
+}
+
+func (e *Engine) logInvalidation(ns *namespace, event *Event) {
+	log := ns.invalidations[event.ID]
+	if log == nil {
+		if e.tracked >= MaxEntities && ns.entities[shadowSide][event.ID] == nil && ns.entities[liveSide][event.ID] == nil {
+			e.senders.lose(event.At, event.At)
+			return
+		}
+		log = new(invalidationLog)
+		ns.invalidations[event.ID] = log
+		e.tracked++
+	}
+	log.add(invalidation{event.At, event.At + event.origin.clockLag, event.Result, event.origin.version(ns)})
+}
+
+func (ent *entity) invalidations() *invalidationLog { return ent.ns.invalidations[ent.id] }

@@ -1,0 +1,188 @@
+package shadow
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	"go.opentelemetry.io/otel/attribute"
+	"go.opentelemetry.io/otel/propagation"
+	"go.opentelemetry.io/otel/trace"
+
+	"github.com/shadowd/shadowd/shadow/api"
+)
+
+// releaseHeld settles the wrong reads for which every sender has had its say.
+func (e *Engine) releaseHeld(now Micros) {
+	if len(e.held) == 0 {
+		return
+	}
+	e.senders.review(now)
+	e.held = slices.DeleteFunc(e.held, func(r *read) bool {
+		reported := e.senders.reported >= e.lastRelevant(r)
+		if !reported && !e.draining && now-r.heldAt <= maxWait {
+			return false
+		}
+		if !reported {
+			e.senders.lose(e.senders.reported, e.lastRelevant(r))
+		}
+		e.settleRead(r, e.standingVerdict(r))
+		return true
+	})
+}
+
+// lastRelevant is the time of the last invalidation that can bear on a wrong read.
+func (e *Engine) lastRelevant(r *read) Micros {
+	if r.assumed {
+		return r.to + 2*e.tolerance
+	}
+	return r.from
+}
+
+// standingVerdict withdraws a wrong verdict that rests on events which may be lost or mistimed.
+func (e *Engine) standingVerdict(r *read) api.Verdict {
+	ep, losses := r.episode, e.senders.losses
+	if e.senders.doubts(r.origin) {
+		return api.Unverified
+	}
+	// A write between two probes of a missing document may have made the value true for a moment.
+	if from, to := r.from-e.tolerance, e.lastRelevant(r); r.assumed && (losses.overlaps(from, to) || r.entity.invalidations().any(from, to)) {
+		return api.Unverified
+	}
+	if r.entity.side == shadowSide && r.mode != api.ModeControl {
+		if _, emptied := r.entity.invalidations().emptied(r.filled.end, r.from); emptied {
+			r.differs = false // its invalidation reached us late, so this was never a hit
+			return api.Unverified
+		}
+		if losses.overlaps(cmp.Or(ep.superseded, r.filled.start), r.from) {
+			return api.Unverified
+		}
+	}
+	// A fill that we never heard of may have read the document in a life too short for our probes.
+	if ep.verdict == api.Divergent && ep.finding == nil && ep.assumedSince < r.from && losses.overlaps(ep.assumedSince, r.from) {
+		ep.verdict = api.Stale
+	}
+	return ep.verdict
+}
+
+// abandon ends a read that can't be judged. A fair one was admitted, so it counts as unverified.
+func (e *Engine) abandon(r *read, reason string) {
+	if r.isOwn() {
+		if r.reply.Error = reason; r.reply.Result != api.ResultHit {
+			e.finish(r)
+			return
+		}
+	}
+	if r.isFair() || r.differs || r.isOwn() {
+		e.settleRead(r, api.Unverified)
+	} else {
+		e.settleRead(r, api.Skipped)
+	}
+}
+
+func (e *Engine) settleRead(r *read, verdict api.Verdict) {
+	evidence := e.evidenceOf(r.entity, r.mode, r.origin)
+	evidence.countVerdict(r.entity, verdict)
+	if r.isOwn() {
+		r.reply.Verdict = verdict
+	}
+	switch verdict {
+	case api.Unverified:
+		if r.differs && r.isFair() {
+			evidence.Counts[UnresolvedReads]++
+			r.entity.countUnresolvedChange(r, evidence)
+		}
+	case api.Stale, api.Divergent:
+		e.report(r, evidence)
+		fallthrough
+	case api.Raced:
+		if r.access != "" {
+			evidence.Counts[WrongAccess(r.access)]++
+		}
+	}
+	e.finish(r)
+}
+
+func (e *Engine) finish(r *read) {
+	suspects := 0
+	if r.suspect {
+		suspects = -1
+	}
+	r.entity.ns.addPending(e.runOf(r.entity), -1, suspects)
+	e.jobs.reads--
+	e.jobs.textBytes -= len(r.text)
+	if r.isOwn() {
+		r.reply.settled()
+	}
+	e.done(r.origin)
+}
+
+// report adds a wrong read to the finding of its episode.
+func (e *Engine) report(r *read, evidence *Evidence) {
+	ep := r.episode
+	if ep.finding == nil {
+		ep.finding = e.newFinding(r)
+		evidence.Counts[Episodes(ep.finding.Cause)]++
+	}
+	finding := *ep.finding
+	finding.Mode, finding.Reads, finding.Access = r.mode, 1, r.access
+	finding.At, finding.FirstAt = instant(r.from), instant(r.from)
+	if ep.verdict == api.Stale {
+		finding.AgeSeconds = toSeconds(r.from - ep.wrongFrom)
+		evidence.StaleAge.Observe(finding.AgeSeconds, AgeScale)
+		if !ep.explained {
+			evidence.Counts[UnexplainedReads]++
+		}
+		if r.wasServed {
+			evidence.Counts[FollowedUpStale]++
+		}
+		if r.isFair() {
+			evidence.Counts[ExposedReads]++
+			r.entity.countStaleChange(ep, evidence)
+		}
+	}
+	if traceID := e.traceOf(r, &finding); traceID != "" {
+		finding.TraceID, evidence.Exemplar = traceID, Exemplar{traceID, finding.AgeSeconds, finding.At}
+	}
+	if r.isOwn() {
+		r.reply.Cause, r.reply.AgeSeconds, r.reply.Finding = finding.Cause, finding.AgeSeconds, finding.ID
+	}
+	e.tallyOf(r.origin).addFinding(&finding)
+}
+
+func (e *Engine) newFinding(r *read) *api.Finding {
+	ent, ep := r.entity, r.episode
+	around := e.circumstancesOf(r, ep)
+	finding := &api.Finding{
+		ID: e.findingID(ent, ep), Namespace: ent.ns.Name, Verdict: ep.verdict, Cause: e.causeOf(r, ep, around),
+		AgeIsLowerBound: ep.verdict == api.Stale && ep.wrongFrom != ep.superseded,
+		Entity:          ent.digest.String(), SealedID: e.opts.Key.SealID(ent.id), Run: e.runOf(ent),
+		Fields: append([]string{}, ep.fields...), Revision: r.profile.revision, Timeline: around.timeline(ep),
+	}
+	if ep.explained {
+		finding.SupersededAt = instant(ep.superseded)
+	}
+	return finding
+}
+
+// traceOf returns the trace of the request that was served, and marks an episode's first such request with a span.
+func (e *Engine) traceOf(r *read, finding *api.Finding) string {
+	if r.traceparent == "" {
+		return ""
+	}
+	ctx := propagation.TraceContext{}.Extract(context.Background(), propagation.MapCarrier{"traceparent": r.traceparent})
+	request := trace.SpanContextFromContext(ctx)
+	if !request.IsValid() {
+		return ""
+	}
+	if r.episode.finding.TraceID == "" {
+		r.episode.finding.TraceID = request.TraceID().String()
+		_, span := e.opts.Tracer.Start(ctx, "judge.finding", trace.WithAttributes(
+			attribute.String("shadowd.finding", finding.ID), attribute.String("shadowd.namespace", finding.Namespace),
+			attribute.String("shadowd.mode", string(finding.Mode)), attribute.String("shadowd.verdict", string(finding.Verdict)),
+			attribute.String("shadowd.cause", string(finding.Cause)), attribute.Float64("shadowd.age_seconds", finding.AgeSeconds),
+		))
+		span.End()
+	}
+	return request.TraceID().String()
+}
