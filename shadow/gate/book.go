@@ -85,8 +85,25 @@ func (p *Plan) Add(b *Book, tally *shadow.Tally, now time.Time) error {
 	for _, finding := range tally.Findings {
 		b.addFinding(finding)
 	}
+	if tally.SourceReads > 0 || (len(tally.Evidence) > 0 && b.Spending().Since.IsZero()) {
+		spending := edit[Spending](b, spendingPage)
+		if spending.SourceReads += tally.SourceReads; spending.Since.IsZero() {
+			spending.Since = now.UTC()
+		}
+	}
 	return nil
 }
+
+const spendingPage = "spending"
+
+// Spending is what verification has cost, in all namespaces.
+type Spending struct {
+	SourceReads int64     `json:"source_reads"`
+	Since       time.Time `json:"since"`
+}
+
+// Spending returns the cost so far.
+func (b *Book) Spending() Spending { return *view[Spending](b, spendingPage) }
 
 func (p *Plan) addEvidence(b *Book, namespace string, mode api.Mode, run string, evidence *shadow.Evidence, now time.Time) error {
 	// Audits and control reads bear on both caches. Each side keeps its own copy, so that resetting one leaves the other whole.
