@@ -100,6 +100,17 @@ func (e *expression) names() (names []string) {
 	return names
 }
 
+func (e *expression) mentions() Mentions {
+	m := Mentions{Paths: e.selections()}
+	e.visit(func(node ast.Expr) {
+		switch constant := node.AsLiteral().(type) {
+		case types.String, types.Int, types.Double:
+			m.Constants = append(m.Constants, constant.Value())
+		}
+	})
+	return m
+}
+
 // binding gives the one variable its value, without the map that CEL would otherwise need.
 type binding struct {
 	name  string

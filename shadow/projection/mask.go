@@ -31,7 +31,8 @@ func splitFieldPath(path string) ([]string, error) {
 	return segments, nil
 }
 
-func joinFieldPath(segments []string) string {
+// JoinFieldPath writes names as a Firestore field path.
+func JoinFieldPath(segments []string) string {
 	quoted := slices.Clone(segments)
 	for i, segment := range quoted {
 		if !plainSegment.MatchString(segment) {
@@ -110,10 +111,24 @@ func Mask(namespaces ...*Namespace) []string {
 	}
 	var paths []string
 	for _, path := range union.paths(nil) {
-		paths = append(paths, joinFieldPath(path))
+		paths = append(paths, JoinFieldPath(path))
 	}
 	return paths
 }
 
 // FieldPaths returns the fields of the namespace, each split into its names.
 func (ns *Namespace) FieldPaths() [][]string { return ns.mask.paths(nil) }
+
+// Mentions is what an expression spells out: the field paths that it selects, and its constants.
+type Mentions struct {
+	Paths     [][]string
+	Constants []any
+}
+
+// Mentions returns those of `value`, over the document, and of `allows`, over the value.
+func (ns *Namespace) Mentions() (value, allows Mentions) {
+	if ns.allows != nil {
+		allows = ns.allows.mentions()
+	}
+	return ns.value.mentions(), allows
+}

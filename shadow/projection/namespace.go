@@ -102,7 +102,7 @@ func (ns *Namespace) compileValue() *SpecError {
 	}
 	for _, path := range ns.value.selections() {
 		if !ns.mask.reaches(path) {
-			return &SpecError{"value", fmt.Sprintf("it reads %s, which is never fetched: add that to `fields`", joinFieldPath(path))}
+			return &SpecError{"value", fmt.Sprintf("it reads %s, which is never fetched: add that to `fields`", JoinFieldPath(path))}
 		}
 	}
 	if ofMissing, err := ns.Project(nil); err != nil || !DigestOf(ofMissing).Comparable() {
@@ -186,7 +186,7 @@ func (ns *Namespace) collectDifferences(a, b any, path []string, fields map[stri
 	}
 	switch {
 	case differsHere && len(path) > 0:
-		fields[joinFieldPath(path)] = true
+		fields[JoinFieldPath(path)] = true
 	case differsHere:
 		for _, field := range ns.Fields {
 			fields[field] = true
