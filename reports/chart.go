@@ -1,0 +1,148 @@
+package reports
+
+import (
+	"fmt"
+	"html/template"
+	"math"
+	"slices"
+	"strings"
+
+	"github.com/go-analyze/charts"
+)
+
+const (
+	chartWidth, chartHeight = 480, 230
+	maxAxisLabels           = 6
+	maxLabelRunes           = 22
+	seriesColors            = 8
+)
+
+type chartKind int
+
+const (
+	lineChart chartKind = iota
+	columnChart
+	// A barChart lies on its side, with room for names, and stacks its series.
+	barChart
+)
+
+// chart without Labels has nothing to draw, and its Note says why.
+type chart struct {
+	Title, Note string
+	Labels      []string
+	Series      []series
+
+	kind   chartKind
+	axis   string // what the labels are
+	format func(float64) string
+}
+
+// series has a value for each label. NaN leaves a gap.
+type series struct {
+	Name   string
+	Values []float64
+}
+
+// The library draws in placeholder colours, which become the page's variables. So one drawing suits light and dark.
+var chartTheme, useVariables = func() (charts.ColorPalette, *strings.Replacer) {
+	var replacements []string
+	variable := func(name string) charts.Color {
+		color := charts.Color{R: 1, G: 2, B: uint8(len(replacements)), A: 255}
+		replacements = append(replacements, ":"+color.String(), ":var(--"+name+")")
+		return color
+	}
+	rule := variable("rule")
+	theme := charts.ThemeOption{AxisStrokeColor: rule, AxisSplitLineColor: rule, BackgroundColor: variable("card"), TextColor: variable("muted")}
+	for i := range seriesColors {
+		theme.SeriesColors = append(theme.SeriesColors, variable(fmt.Sprint("series-", i)))
+	}
+	return charts.MakeTheme(theme), strings.NewReplacer(replacements...)
+}()
+
+func (c chart) svg() (template.HTML, error) {
+	font := charts.FontStyle{FontSize: 9.5}
+	padding := charts.NewBox(4, 12, 16, 4)
+	values := c.valueAxis()
+	values.LabelFontStyle = font
+	labels := charts.CategoryAxisOption{Labels: each(c.Labels, shorten), LabelFontStyle: font}
+	if c.kind != barChart && len(c.Labels) > maxAxisLabels+1 {
+		labels.LabelCount = maxAxisLabels
+	}
+	painter := charts.NewPainter(charts.PainterOptions{OutputFormat: charts.ChartOutputSVG, Width: chartWidth, Height: chartHeight, Theme: chartTheme})
+	var err error
+	if c.kind == lineChart {
+		option := charts.NewLineChartOptionWithData(c.data())
+		option.Theme, option.Padding, option.XAxis, option.YAxis, option.LineStrokeWidth = chartTheme, padding, labels, []charts.YAxisOption{values}, 2
+		err = painter.LineChart(option)
+	} else {
+		option := charts.NewBarChartOptionWithData(c.data())
+		option.Theme, option.Padding, option.CategoryAxis, option.ValueAxis = chartTheme, padding, labels, []charts.ValueAxisOption{values}
+		option.Horizontal, option.StackSeries = c.kind == barChart, new(c.kind == barChart)
+		if c.kind == barChart { // the library begins at the bottom
+			slices.Reverse(labels.Labels)
+			for _, s := range option.SeriesList {
+				slices.Reverse(s.Values)
+			}
+		}
+		err = painter.BarChart(option)
+	}
+	if err != nil {
+		return "", fmt.Errorf("drawing %q: %w", c.Title, err)
+	}
+	drawing, err := painter.Bytes()
+	return template.HTML(useVariables.Replace(string(drawing))), err
+}
+
+func (c chart) data() [][]float64 {
+	return each(c.Series, func(s series) []float64 {
+		return each(s.Values, func(value float64) float64 {
+			if math.IsNaN(value) {
+				return charts.GetNullValue()
+			}
+			return value
+		})
+	})
+}
+
+// valueAxis always includes zero, and has round steps.
+func (c chart) valueAxis() charts.ValueAxisOption {
+	var least, most float64
+	for _, s := range c.Series {
+		for _, value := range s.Values {
+			if !math.IsNaN(value) {
+				least, most = min(least, value), max(most, value)
+			}
+		}
+	}
+	if least == most {
+		most = 1
+	}
+	rough := (most - least) / 4
+	step := math.Pow(10, math.Floor(math.Log10(rough)))
+	factors := []float64{1, 2, 2.5, 5, 10, 20}
+	step *= factors[slices.IndexFunc(factors, func(factor float64) bool { return factor*step >= rough })]
+	bottom, top := math.Floor(least/step), math.Ceil(most/step)
+	return charts.ValueAxisOption{Min: new(bottom * step), Max: new(top * step), LabelCount: int(top-bottom) + 1, ValueFormatter: c.format}
+}
+
+func shorten(label string) string {
+	if runes := []rune(label); len(runes) > maxLabelRunes {
+		return string(runes[:maxLabelRunes-1]) + "…"
+	}
+	return label
+}
+
+func (c chart) table() *table {
+	t := newTable(c.axis, each(c.Series, func(s series) string { return s.Name })...)
+	for i, label := range c.Labels {
+		t.add(append([]string{label}, each(c.Series, func(s series) string {
+			if math.IsNaN(s.Values[i]) {
+				return noValue
+			}
+			return c.format(s.Values[i])
+		})...)...)
+	}
+	return t
+}
+
+func gaps(n int) []float64 { return slices.Repeat([]float64{math.NaN()}, n) }

@@ -1,0 +1,81 @@
+package reports
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/shadowd/shadowd/internal/human"
+	"github.com/shadowd/shadowd/shadow"
+	"github.com/shadowd/shadowd/shadow/ttlplan"
+)
+
+// shortestSpan is the least traffic from which a rate is told.
+const shortestSpan = time.Second
+
+// savings are dollars a month. Without any byNamespace, basis says why.
+type savings struct {
+	byNamespace               map[string]float64
+	saved, live, verification float64
+	basis                     string
+}
+
+func (r Rollout) savings() savings {
+	s := savings{byNamespace: map[string]float64{}}
+	if r.Run != "" {
+		s.basis = "A test run's hits save nothing, so no saving is shown."
+		return s
+	}
+	var longest time.Duration
+	var last time.Time
+	for i := range r.Namespaces {
+		n := &r.Namespaces[i]
+		span := n.LastEvent.Sub(n.Since)
+		if span < shortestSpan {
+			continue
+		}
+		monthly := func(totals *shadow.Totals) float64 {
+			return ttlplan.DollarsAMonth(float64(totals.Counts[shadow.WeightedHits])/1000, span, r.ReadPrice)
+		}
+		s.byNamespace[n.Name] = monthly(n.totals())
+		s.saved, s.live, longest = s.saved+s.byNamespace[n.Name], s.live+monthly(&n.Live), max(longest, span)
+		if n.LastEvent.After(last) {
+			last = n.LastEvent
+		}
+	}
+	if len(s.byNamespace) == 0 {
+		s.basis = "There is too little traffic yet to tell the saving."
+		return s
+	}
+	// Counting the idle time since the last event would thin out the cost, but not the saving.
+	s.verification = ttlplan.DollarsAMonth(float64(r.Spending.SourceReads), max(last.Sub(r.Spending.Since), shortestSpan), r.ReadPrice)
+	s.basis = fmt.Sprintf("Savings extend %s of traffic to 30 days, at $%s for 100,000 reads, with hits scaled up by each sender's sample rate. "+
+		"Hits with the cache on save %s a month; the shadow cache predicts %s more. Verification has made %s, or %s a month. Redis itself is not counted.",
+		human.Seconds(longest.Seconds()), human.Number(r.ReadPrice), human.Dollars(s.live), human.Dollars(max(s.saved-s.live, 0)),
+		human.Plural(r.Spending.SourceReads, "source read"), human.Dollars(s.verification))
+	return s
+}
+
+func (s savings) figure() figure {
+	f := figure{"Net saving a month", noValue, "not known"}
+	if len(s.byNamespace) > 0 {
+		f.Value, f.Note = human.Dollars(s.saved-s.verification), "after "+human.Dollars(s.verification)+" for verification"
+	}
+	return f
+}
+
+func (s savings) chart() chart {
+	c := chart{Title: "Savings a month", Note: s.basis, kind: barChart, axis: "Namespace", format: human.Dollars}
+	if len(s.byNamespace) == 0 {
+		return c
+	}
+	names := slices.Sorted(maps.Keys(s.byNamespace))
+	c.Note = fmt.Sprintf("%s saved, less %s for verification, leaves %s.", human.Dollars(s.saved), human.Dollars(s.verification), human.Dollars(s.saved-s.verification))
+	c.Series = []series{
+		{"saved by hits", append(each(names, func(name string) float64 { return s.byNamespace[name] }), gaps(1)...)},
+		{"spent", append(gaps(len(names)), s.verification)},
+	}
+	c.Labels = slices.Concat(names, []string{"verification"})
+	return c
+}
