@@ -162,7 +162,7 @@ func (e *Engine) scan(ctx context.Context, visit func(*Survey, []ownRead) error)
 				countName(survey.Unconfigured, parts.Namespace)
 			case parts.GlobalVersion != e.opts.GlobalVersion || parts.PolicyVersion != ns.Version:
 				countName(survey.Abandoned, fscache.Key(parts.GlobalVersion, ns.Name, parts.PolicyVersion, ""))
-			default:
+			case e.opts.Owns(parts.ID):
 				survey.Current++
 				owns = append(owns, ownRead{ns: ns, id: parts.ID})
 			}
@@ -177,3 +177,14 @@ func countName(counts map[string]int64, name string) {
 	}
 	counts[name]++
 }
+
+// Judged counts the entries that have a verdict.
+func (s *Survey) Judged() (total int64) {
+	for _, n := range s.Verdicts {
+		total += n
+	}
+	return total
+}
+
+// Wrong counts the stale and divergent entries.
+func (s *Survey) Wrong() int64 { return s.Verdicts[api.Stale] + s.Verdicts[api.Divergent] }

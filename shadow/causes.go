@@ -21,7 +21,7 @@ type circumstances struct {
 
 func (e *Engine) circumstancesOf(r *read, ep *episode) circumstances {
 	ent, write := r.entity, ep.superseded
-	c := circumstances{fill: r.filled, whole: write >= e.started && !e.senders.losses.overlaps(write, r.from)}
+	c := circumstances{fill: r.filled, whole: write >= e.started && e.opts.Owns(ent.id) && !e.senders.losses.overlaps(write, r.from)}
 	if c.fill.end == 0 {
 		for _, f := range ent.fillsOf(ep.value) {
 			if f.start <= min(r.to, write+e.clockSlack()) && f.end > c.fill.end {

@@ -108,6 +108,9 @@ func (e *Engine) Check(ctx context.Context, requests []api.CheckRequest) ([]api.
 		if err := api.CheckID(request.ID); err != nil {
 			return nil, fmt.Errorf("%w: %w", ErrBadCheck, err)
 		}
+		if e.opts.Live == nil && !e.opts.Owns(request.ID) {
+			return nil, fmt.Errorf("%w: with partitions, a check needs live.url, as the entity's shadow entry may be on another replica", ErrBadCheck)
+		}
 	}
 	if e.opts.Live != nil {
 		_ = e.readLive(ctx, owns) // each read's result says so
@@ -132,7 +135,7 @@ func (e *Engine) checkedEntities(owns []ownRead) (entities []*entity, shadowKeys
 	now := e.now()
 	for _, own := range owns {
 		s := liveSide
-		if e.opts.Live == nil || (own.result == api.ResultMiss && e.testRun(own.id) != "") {
+		if e.opts.Owns(own.id) && (e.opts.Live == nil || (own.result == api.ResultMiss && e.testRun(own.id) != "")) {
 			s = shadowSide
 		}
 		ent := e.track(e.find(own.ns, s, own.id), now)

@@ -12,6 +12,7 @@ import (
 
 	"go.opentelemetry.io/otel/trace"
 	"go.opentelemetry.io/otel/trace/noop"
+	"golang.org/x/time/rate"
 
 	"github.com/shadowd/shadowd/shadow/api"
 	"github.com/shadowd/shadowd/shadow/projection"
@@ -52,6 +53,9 @@ type Verify struct {
 	ControlRate float64       `yaml:"control_rate"`
 }
 
+// ClockSlack is the most that two clocks may differ before they can't be trusted with a verdict.
+func (v Verify) ClockSlack() time.Duration { return max(v.Tolerance/2, 250*time.Millisecond) }
+
 // DefaultVerify holds the defaults of Verify.
 var DefaultVerify = Verify{Tolerance: time.Second, Settle: 2 * time.Second, Window: 5 * time.Second, Budget: 50, ControlRate: 0.001}
 
@@ -69,9 +73,11 @@ type Options struct {
 	// Recheck looks at the live entry after each invalidation.
 	Recheck    bool
 	TestPrefix string
-	Now        func() time.Time
-	Tracer     trace.Tracer
-	Log        *slog.Logger
+	// Owns, where events are split among engines, says whether an entity's come to this one.
+	Owns   func(id string) bool
+	Now    func() time.Time
+	Tracer trace.Tracer
+	Log    *slog.Logger
 }
 
 // Engine is the pipeline: Ingest queues events, Advance takes them through the
@@ -82,6 +88,7 @@ type Engine struct {
 	namespaces                []*namespace
 	started                   Micros
 	wake                      chan struct{}
+	findingLogs               *rate.Limiter
 	shadowHealth              health
 	liveHealth                health
 	sourceHealth              health
@@ -109,6 +116,9 @@ func New(opts Options) *Engine {
 	if opts.Now == nil {
 		opts.Now = time.Now
 	}
+	if opts.Owns == nil {
+		opts.Owns = func(string) bool { return true }
+	}
 	if opts.Tracer == nil {
 		opts.Tracer = noop.Tracer{}
 	}
@@ -120,6 +130,7 @@ func New(opts Options) *Engine {
 		namespaces:   newNamespaces(opts.Namespaces),
 		started:      opts.Now().UnixMicro(),
 		wake:         make(chan struct{}, 1),
+		findingLogs:  rate.NewLimiter(1, 20),
 		shadowHealth: health{name: "shadow store", log: opts.Log},
 		liveHealth:   health{name: "live store", log: opts.Log},
 		sourceHealth: health{name: "source", log: opts.Log},
@@ -133,8 +144,7 @@ func New(opts Options) *Engine {
 
 func (e *Engine) now() Micros { return e.opts.Now().UnixMicro() }
 
-// clockSlack is the most that two clocks may differ before they can't be trusted with a verdict.
-func (e *Engine) clockSlack() Micros { return max(e.tolerance/2, 250*millisecond) }
+func (e *Engine) clockSlack() Micros { return e.opts.Verify.ClockSlack().Microseconds() }
 
 // Run keeps the pipeline moving until ctx ends.
 func (e *Engine) Run(ctx context.Context) {
@@ -159,23 +169,16 @@ func repeat(ctx context.Context, wake <-chan struct{}, step func(context.Context
 	}
 }
 
-// Drain judges all that has been ingested without waiting for `settle` or `window`,
-// while Run goes on. What is left when ctx ends is counted as not verified.
+// Drain refuses new batches, and judges those in hand without waiting for `settle`
+// or `window`. It needs Run, and returns when none is left or ctx ends.
 func (e *Engine) Drain(ctx context.Context) {
 	e.mu.Lock()
 	e.draining = true
 	e.mu.Unlock()
 	ticker := time.NewTicker(stepInterval / 4)
 	defer ticker.Stop()
-	for e.Backlog().Total() > 0 {
-		select {
-		case <-ticker.C:
-		case <-ctx.Done():
-			e.mu.Lock()
-			defer e.mu.Unlock()
-			e.abandonAll()
-			return
-		}
+	for e.Backlog().Total() > 0 && ctx.Err() == nil {
+		<-ticker.C
 	}
 }
 

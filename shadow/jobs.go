@@ -202,8 +202,10 @@ func (e *Engine) abandonJob(j *job, reason string) {
 	j.undecided, j.wrong = nil, nil
 }
 
-// abandonAll accounts for everything that is still in hand.
-func (e *Engine) abandonAll() {
+// Abandon counts everything that is still in hand as not verified. Run must have returned.
+func (e *Engine) Abandon() {
+	e.mu.Lock()
+	defer e.mu.Unlock()
 	const reason = "shadowd is shutting down"
 	events, _ := e.schedule.release(e.now()+retention, MaxQueuedEvents*2)
 	for _, due := range events {

@@ -123,6 +123,9 @@ func (e *Engine) report(r *read, evidence *Evidence) {
 	if ep.finding == nil {
 		ep.finding = e.newFinding(r)
 		evidence.Counts[Episodes(ep.finding.Cause)]++
+		if f := ep.finding; e.findingLogs.Allow() {
+			e.opts.Log.Warn("new finding", "id", f.ID, "namespace", f.Namespace, "mode", r.mode, "verdict", f.Verdict, "cause", f.Cause, "entity", f.Entity)
+		}
 	}
 	finding := *ep.finding
 	finding.Mode, finding.Reads, finding.Access = r.mode, 1, r.access

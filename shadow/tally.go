@@ -24,12 +24,7 @@ type Tally struct {
 	// Pending is the state at the end of this Tally, not a sum.
 	Pending []Pending
 
-	SourceReads, SourceErrors, ClockDisagreements int64
-	Invalidations                                 int64
-	// Unchecked counts the reads without a value, and the rechecks, that there was no room for.
-	Unchecked int64
-	// Abandoned counts the events that a shutdown had no time for.
-	Abandoned int64
+	Work
 
 	// recent saves a map lookup for a run of events of one series.
 	recent [8]struct {
@@ -37,6 +32,26 @@ type Tally struct {
 		series   Series
 		evidence *Evidence
 	}
+}
+
+// Work counts what belongs to no one namespace.
+type Work struct {
+	SourceReads, SourceErrors, ClockDisagreements int64
+	Invalidations                                 int64
+	// Unchecked counts the reads without a value, and the rechecks, that there was no room for.
+	Unchecked int64
+	// Abandoned counts the events that a shutdown had no time for.
+	Abandoned int64
+}
+
+// Add adds other to w.
+func (w *Work) Add(other Work) {
+	w.SourceReads += other.SourceReads
+	w.SourceErrors += other.SourceErrors
+	w.ClockDisagreements += other.ClockDisagreements
+	w.Invalidations += other.Invalidations
+	w.Unchecked += other.Unchecked
+	w.Abandoned += other.Abandoned
 }
 
 // Pending is what one test run, or with an empty Run real traffic, still waits for.
@@ -180,12 +195,7 @@ func (t *Tally) Merge(other *Tally) {
 	if other.Pending != nil {
 		t.Pending = other.Pending
 	}
-	t.SourceReads += other.SourceReads
-	t.SourceErrors += other.SourceErrors
-	t.ClockDisagreements += other.ClockDisagreements
-	t.Invalidations += other.Invalidations
-	t.Unchecked += other.Unchecked
-	t.Abandoned += other.Abandoned
+	t.Add(other.Work)
 }
 
 func (e *Evidence) merge(more *Evidence) {

@@ -128,8 +128,7 @@ type Serving struct {
 	Now       time.Time `json:"now"`
 	// LastHits is when each revision last served a hit. A sender without one is "".
 	LastHits map[string]time.Time `json:"last_hits"`
-	// LastRead is the latest mirrored read of the namespace, with its cache on or off.
-	LastRead time.Time `json:"last_read,omitzero"`
-	// LastCachedRead is the latest with its cache on. Misses fill the cache, so they count.
-	LastCachedRead time.Time `json:"last_cached_read,omitzero"`
+	// LastCachedRead is the latest read with the cache on. Misses fill the cache, so they count.
+	LastCachedRead   time.Time `json:"last_cached_read,omitzero"`
+	LastUncachedRead time.Time `json:"last_uncached_read,omitzero"`
 }

@@ -93,6 +93,8 @@ type Moment struct {
 // Findings answers GET /v1/findings, latest first.
 type Findings struct {
 	Findings []Finding `json:"findings"`
+	// Warning is set while the state Redis can't be reached.
+	Warning string `json:"warning,omitempty"`
 }
 
 // Fix says what to change so that this finding does not recur.

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -184,17 +183,6 @@ func (p *Plan) pagesOf(stage *Stage, runs ...string) []string {
 		}
 	}
 	return names
-}
-
-// Serving says who still reads the app's cache of a namespace.
-func (p *Plan) Serving(b *Book, namespace string, now time.Time) api.Serving {
-	live, off := p.Ledger(b, namespace, api.ModeLive, ""), p.Ledger(b, namespace, api.ModeShadow, "")
-	serving := api.Serving{Namespace: namespace, Now: now.UTC(), LastHits: map[string]time.Time{}, LastCachedRead: live.LastEvent, LastRead: live.LastEvent}
-	maps.Copy(serving.LastHits, live.Serving)
-	if off.LastEvent.After(live.LastEvent) {
-		serving.LastRead = off.LastEvent
-	}
-	return serving
 }
 
 // progress is how far the owner of one partition has come.

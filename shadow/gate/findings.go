@@ -16,7 +16,8 @@ type findingsPage struct {
 	Findings []api.Finding `json:"findings"`
 }
 
-func latestFirst(a, b *api.Finding) int { return cmp.Or(b.At.Compare(a.At), cmp.Compare(a.ID, b.ID)) }
+// LatestFirst orders findings.
+func LatestFirst(a, b *api.Finding) int { return cmp.Or(b.At.Compare(a.At), cmp.Compare(a.ID, b.ID)) }
 
 func (b *Book) addFinding(finding *api.Finding) {
 	traffic := api.TrafficReal
@@ -52,7 +53,7 @@ func (b *Book) Findings(limit int, keep func(*api.Finding) bool) []api.Finding {
 			}
 		}
 	}
-	slices.SortFunc(kept, latestFirst)
+	slices.SortFunc(kept, LatestFirst)
 	findings := make([]api.Finding, min(limit, len(kept)))
 	for i := range findings {
 		findings[i] = *kept[i]

@@ -50,7 +50,8 @@ type Trials struct {
 	Unresolved int64 `json:"unresolved,omitempty"`
 }
 
-func (t Trials) plus(other Trials) Trials {
+// Plus adds two counts.
+func (t Trials) Plus(other Trials) Trials {
 	return Trials{t.Tested + other.Tested, t.Stale + other.Stale, t.Unresolved + other.Unresolved}
 }
 
@@ -67,11 +68,14 @@ func (t Trials) lowerBound(confidence float64) float64 {
 	return LowerBound(t.Stale, t.Tested+t.Unresolved, confidence)
 }
 
-var outcomeTrials = map[shadow.Outcome]Trials{
-	shadow.CleanChange:      {Tested: 1},
-	shadow.StaleChange:      {Tested: 1, Stale: 1},
-	shadow.StaleAfterAll:    {Stale: 1},
-	shadow.UnresolvedChange: {Unresolved: 1},
+// TrialsOf is what one change adds.
+func TrialsOf(outcome shadow.Outcome) Trials {
+	return [...]Trials{
+		shadow.CleanChange:      {Tested: 1},
+		shadow.StaleChange:      {Tested: 1, Stale: 1},
+		shadow.StaleAfterAll:    {Stale: 1},
+		shadow.UnresolvedChange: {Unresolved: 1},
+	}[outcome]
 }
 
 // Bucket is the fair evidence of some span of time.
@@ -84,7 +88,7 @@ type Bucket struct {
 
 func (b *Bucket) add(other *Bucket) {
 	b.Counts.Add(&other.Counts)
-	b.All, b.Capped = b.All.plus(other.All), b.Capped.plus(other.Capped)
+	b.All, b.Capped = b.All.Plus(other.All), b.Capped.Plus(other.Capped)
 }
 
 func addToBuckets(buckets []Bucket, more *Bucket, width time.Duration) []Bucket {
@@ -161,12 +165,12 @@ func (l *Ledger) addFair(evidence *shadow.Evidence, people *population, now time
 	}
 	latest := Bucket{Start: now.UTC(), Counts: evidence.Counts}
 	for _, change := range evidence.Changes {
-		latest.All = latest.All.plus(outcomeTrials[change.Outcome])
+		latest.All = latest.All.Plus(TrialsOf(change.Outcome))
 		if people.withinCap(change) {
-			latest.Capped = latest.Capped.plus(outcomeTrials[change.Outcome])
+			latest.Capped = latest.Capped.Plus(TrialsOf(change.Outcome))
 		}
 	}
-	l.All, l.Capped = l.All.plus(latest.All), l.Capped.plus(latest.Capped)
+	l.All, l.Capped = l.All.Plus(latest.All), l.Capped.Plus(latest.Capped)
 	l.addToWindows(&latest)
 	l.noteServing(evidence.Serving)
 	if len(evidence.Entities) > 0 {

@@ -23,7 +23,7 @@ type changes struct {
 
 func (e *examination) changes() changes {
 	waiting := Trials{Unresolved: int64(min(e.pending.Suspects, 1))}
-	c := changes{all: e.ledger.All.plus(e.drills.All).plus(waiting), capped: e.ledger.Capped.plus(e.drills.Capped).plus(waiting)}
+	c := changes{all: e.ledger.All.Plus(e.drills.All).Plus(waiting), capped: e.ledger.Capped.Plus(e.drills.Capped).Plus(waiting)}
 	c.lower, c.upper = max(c.all.lowerBound(Confidence), c.capped.lowerBound(Confidence)), max(c.all.upperBound(), c.capped.upperBound())
 	return c
 }
