@@ -89,7 +89,7 @@ func twoDays(t testing.TB, userText string) reports.Rollout {
 		r.tick(10*time.Minute, func(tally *shadow.Tally) {
 			tally.SourceReads = 9000
 			for i, name := range names {
-				hits := int64(float64(70_000>>i) * (1 + 0.4*math.Sin(float64(step)/23) + random.Float64()/10))
+				hits := int64(70_000 / math.Exp2(float64(i)) * (1 + 0.4*math.Sin(float64(step)/23) + random.Float64()/10))
 				e := r.reads(tally, shadow.Series{Namespace: name, Mode: api.ModeShadow}, hits, 9000)
 				for range 10 {
 					e.CacheLatency.Observe(0.0007*math.Exp(random.NormFloat64()/2), shadow.LatencyScale)
