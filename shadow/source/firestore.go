@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"strings"
 	"time"
 
@@ -15,6 +16,7 @@ import (
 	gtransport "google.golang.org/api/transport/grpc"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/backoff"
+	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/credentials/insecure"
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/types/known/timestamppb"
@@ -85,6 +87,20 @@ func Open(ctx context.Context, target Target) (*Firestore, error) {
 // Close ends the connection.
 func (f *Firestore) Close() error { return f.client.Close() }
 
+// Ping asks for no documents, so it isn't billed. A complaint about that shows as much as an answer.
+func (f *Firestore) Ping(ctx context.Context) error {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	stream, err := f.client.BatchGetDocuments(ctx, &firestorepb.BatchGetDocumentsRequest{Database: f.database})
+	if err == nil {
+		err = stream.RecvMsg(new(reply))
+	}
+	if err == nil || errors.Is(err, io.EOF) || status.Code(err) == codes.InvalidArgument {
+		return nil
+	}
+	return redact(err)
+}
+
 // Read implements shadow.History with one BatchGetDocuments call.
 func (f *Firestore) Read(ctx context.Context, paths, mask []string, at time.Time, found func(int, shadow.Document)) error {
 	request := &firestorepb.BatchGetDocumentsRequest{
@@ -115,11 +131,11 @@ func (f *Firestore) Read(ctx context.Context, paths, mask []string, at time.Time
 			unanswered--
 		}
 	}
-	return f.redact(err)
+	return redact(err)
 }
 
 // redact cuts a message short of the first document name in it.
-func (f *Firestore) redact(err error) error {
+func redact(err error) error {
 	failure := status.Convert(err)
 	message, _, cut := strings.Cut(failure.Message(), "/documents/")
 	if cut {
