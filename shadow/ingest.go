@@ -20,10 +20,9 @@ type origin struct {
 	*profile
 	arrived Micros
 
-	sender      *sender // nil for a batch taken at face value
-	correction  Micros  // added to its times
-	clockLag    Micros  // how much later than stated they may truly be
-	clockJumped bool
+	clock      *senderClock // nil for a batch taken at face value
+	correction Micros       // added to its times
+	clockLag   Micros       // how much later than stated they may truly be
 
 	queued, size int // events in the schedule, and the bytes that they pin
 	// A batch with a receipt has its own tally until nothing is outstanding.

@@ -88,7 +88,7 @@ func (e *Engine) liveMiss(ent *entity, event *Event) {
 }
 
 func (e *Engine) rememberServed(ent *entity, event *Event) {
-	if !ent.tracked || !event.Value.Comparable() || e.budget.servedHits >= maxServedHits || e.senders.doubts(event.origin) {
+	if !ent.tracked || !event.Value.Comparable() || e.budget.servedHits >= maxServedHits || e.senders.doubts(event.origin, event.At) {
 		return
 	}
 	if ent.live.served == nil {

@@ -13,7 +13,6 @@ const (
 	senderPatience = 15 * second
 	senderMemory   = 10 * minute
 	maxSeqRanges   = 256
-	clockSamples   = 16
 )
 
 // senders knows how far the mirrored events can be trusted to be whole.
@@ -38,7 +37,7 @@ type sender struct {
 	closed     bool
 	firstBatch uint32 // tells a repeat of batch 1 from a restart under the same name
 	latestSent Micros
-	clock      []clockSample
+	clock      senderClock
 }
 
 type report struct {
@@ -47,9 +46,6 @@ type report struct {
 	lost    bool
 	closing bool
 }
-
-// clockSample is arrival minus sent_at: the sender's clock error plus the time in transit.
-type clockSample struct{ arrived, offset Micros }
 
 // Fingerprint tells batches with the same sender and seq apart by their events.
 func (b *Batch) Fingerprint() uint32 {
@@ -90,7 +86,7 @@ func (s *senders) take(batch *Batch, o *origin) {
 	}
 	isNew := from == nil
 	if isNew {
-		from = &sender{next: line.Seq, gone: true, closed: true}
+		from = &sender{next: line.Seq, through: o.arrived - senderPatience, gone: true, closed: true}
 		s.byName[line.Sender] = from
 	}
 	if line.Seq == 1 {
@@ -98,12 +94,13 @@ func (s *senders) take(batch *Batch, o *origin) {
 	}
 	from.heard, from.latestSent = max(from.heard, o.arrived), max(from.latestSent, toMicros(line.SentAt))
 	from.seen.add(line.Seq, line.Seq, maxSeqRanges)
+	s.noteJump(from, batch, o.arrived)
 	s.correctClock(from, o, o.arrived-toMicros(line.SentAt))
 	through := toMicros(line.Through) + o.correction
 	if isNew {
 		from.through = through - senderPatience
 		if line.Seq > 1 {
-			s.lose(from.through, through)
+			s.lose(from.through, through+o.clockLag)
 		}
 	}
 	if line.Seq < from.next {
@@ -172,44 +169,6 @@ func (s *senders) review(now Micros) {
 	}
 }
 
-// correctClock trusts the smallest recent offset, which holds the least time in transit.
-// A small positive one may be all transit, so it only widens the sender's invalidations.
-func (s *senders) correctClock(from *sender, o *origin, offset Micros) {
-	const transit = 250 * millisecond
-	o.sender = from
-	o.clockJumped = len(from.clock) > 0 && offset < from.leastOffset(0)-s.clockSlack
-	if last := len(from.clock) - 1; last >= 0 && from.clock[last].arrived/second == o.arrived/second {
-		from.clock[last] = clockSample{o.arrived, min(from.clock[last].offset, offset)}
-	} else {
-		from.clock = append(from.clock[max(0, len(from.clock)-clockSamples+1):], clockSample{o.arrived, offset})
-	}
-	if least := from.leastOffset(0); least < 0 || least > transit {
-		o.correction = least
-	} else {
-		o.clockLag = least
-	}
-}
-
-func (s *sender) leastOffset(since Micros) Micros {
-	least := Micros(math.MaxInt64)
-	for _, sample := range s.clock {
-		if sample.arrived >= since {
-			least = min(least, sample.offset)
-		}
-	}
-	return least
-}
-
-// doubts reports that a batch's times can't be trusted: its clock jumped, or
-// the batches since then disagree with the correction that it was given.
-func (s *senders) doubts(o *origin) bool {
-	if o.sender == nil {
-		return false
-	}
-	drift := o.sender.leastOffset(o.arrived) - o.correction
-	return o.clockJumped || max(drift, -drift) > s.clockSlack
-}
-
 // Inherit lets e drop the repeats of batches that previous took, across a reload.
 func (e *Engine) Inherit(previous *Engine) {
 	previous.mu.Lock()
@@ -218,7 +177,7 @@ func (e *Engine) Inherit(previous *Engine) {
 	defer e.mu.Unlock()
 	for name, from := range previous.senders.byName {
 		heir := *from
-		heir.seen, heir.ahead, heir.clock = slices.Clone(from.seen), slices.Clone(from.ahead), slices.Clone(from.clock)
+		heir.seen, heir.ahead, heir.clock.samples = slices.Clone(from.seen), slices.Clone(from.ahead), slices.Clone(from.clock.samples)
 		e.senders.byName[name] = &heir
 	}
 	e.senders.active = previous.senders.active

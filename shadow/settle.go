@@ -42,7 +42,7 @@ func (e *Engine) lastRelevant(r *read) Micros {
 // standingVerdict withdraws a wrong verdict that rests on events which may be lost or mistimed.
 func (e *Engine) standingVerdict(r *read) api.Verdict {
 	ep, losses := r.episode, e.senders.losses
-	if e.senders.doubts(r.origin) {
+	if e.senders.doubts(r.origin, r.from) {
 		return api.Unverified
 	}
 	// A write between two probes of a missing document may have made the value true for a moment.

@@ -3,6 +3,7 @@ package shadow_test
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"strings"
 	"testing"
@@ -135,6 +136,23 @@ func TestClockCorrection(t *testing.T) {
 		w.send(13, senderLine("pod", 2, 13+skew), hit(12+skew, "de"), hit(13+skew, "en"))
 		w.expect(api.ModeLive, "2 match, 1 stale", "missed_invalidation 3×1")
 	}
+	for _, jump := range []float64{-30, 30} {
+		t.Run(fmt.Sprint("a writer's clock jumps by ", jump), func(t *testing.T) {
+			w := changed(t)
+			w.send(1, senderLine("writer", 1, 1), off(1, 0, "en"))
+			w.send(10.2, senderLine("writer", 2, 10.2+jump), invalidation("u", 10.01+min(jump, 0), ""))
+			w.send(14, off(14, 0, "de"))
+			w.send(15, senderLine("writer", 3, 15+jump, func(s *api.Sender) { s.Closing = true }))
+			if w.finish(); len(w.findings()) > 0 {
+				t.Errorf("got %+v", w.findings()[0])
+			}
+		})
+	}
+	t.Run("a read from the near future is never wrong", func(t *testing.T) {
+		w := changed(t)
+		w.send(9, hit(12, "en"))
+		w.expect(api.ModeLive, "1 unverified")
+	})
 	t.Run("a slow first batch is not a slow clock", func(t *testing.T) {
 		w := changed(t)
 		w.send(13, senderLine("pod", 1, 9), hit(9, "en"))

@@ -8,7 +8,6 @@ import (
 	"io"
 	"log/slog"
 	"net/http"
-	"strconv"
 	"strings"
 	"sync"
 	"testing"
@@ -214,23 +213,9 @@ func (r *rig) awaitFindings(n int) []api.Finding {
 
 func (r *rig) gate(stage string) api.Gate { return decode[api.Gate](r.t, r.text("/v1/gates/"+stage)) }
 
-// metric adds up the series that have all the labels given.
-func (r *rig) metric(name string, labels ...string) (total float64) {
+func (r *rig) metric(name string, labels ...string) float64 {
 	r.t.Helper()
-series:
-	for line := range strings.Lines(r.text("/metrics")) {
-		if !strings.HasPrefix(line, name+"{") && !strings.HasPrefix(line, name+" ") {
-			continue
-		}
-		for _, label := range labels {
-			if !strings.Contains(line, label) {
-				continue series
-			}
-		}
-		value, _ := strconv.ParseFloat(strings.TrimSpace(line[strings.LastIndexByte(line, ' '):]), 64)
-		total += value
-	}
-	return total
+	return testenv.Metric(r.text("/metrics"), name, labels...)
 }
 
 func (r *rig) awaitIdle() {

@@ -1,0 +1,76 @@
+package shadow
+
+import "math"
+
+const (
+	clockSamples = 16
+	// longestTransit is the most that is put down to the network rather than to a slow clock.
+	longestTransit = 250 * millisecond
+)
+
+// senderClock estimates a sender's clock from its batches.
+type senderClock struct {
+	samples []clockSample // at most one a second
+	// jumpedAt is when the clock was last seen to have jumped. What was stamped before then can't be placed.
+	jumpedAt Micros
+}
+
+// clockSample is arrival minus sent_at: the clock's error plus the time in transit.
+type clockSample struct{ arrived, offset Micros }
+
+// noteJump looks for a sign that a clock was set: a batch that is faster than any could be, or older than its own events.
+func (s *senders) noteJump(from *sender, batch *Batch, arrived Micros) {
+	sentAt := toMicros(batch.Sender.SentAt)
+	jumped := len(from.clock.samples) > 0 && arrived-sentAt < from.clock.leastOffset(0)-s.clockSlack
+	for i := range batch.Events {
+		jumped = jumped || batch.Events[i].At > sentAt+s.clockSlack
+	}
+	if jumped {
+		from.clock.jumpedAt = arrived
+		s.lose(max(from.through, arrived-retention), arrived)
+	}
+}
+
+// correctClock trusts the smallest recent offset, which holds the least time in transit.
+func (s *senders) correctClock(from *sender, o *origin, offset Micros) {
+	clock := &from.clock
+	clock.add(clockSample{o.arrived, offset})
+	o.clock = clock
+	if least := clock.leastOffset(0); least < 0 || least > longestTransit {
+		o.correction = least
+	} else {
+		o.clockLag = least
+	}
+	// This batch was either slow, or stamped by a clock that has just been set back.
+	if lag := offset - o.correction; lag > s.clockSlack {
+		o.clockLag = lag
+	}
+}
+
+func (c *senderClock) add(sample clockSample) {
+	if last := len(c.samples) - 1; last >= 0 && c.samples[last].arrived/second == sample.arrived/second {
+		c.samples[last] = clockSample{sample.arrived, min(c.samples[last].offset, sample.offset)}
+	} else {
+		c.samples = append(c.samples[max(0, len(c.samples)-clockSamples+1):], sample)
+	}
+}
+
+func (c *senderClock) leastOffset(since Micros) Micros {
+	least := Micros(math.MaxInt64)
+	for _, sample := range c.samples {
+		if sample.arrived >= since {
+			least = min(least, sample.offset)
+		}
+	}
+	return least
+}
+
+// doubts reports that the time of a read can't be trusted: it is in the future, its
+// sender's clock has jumped, or later batches disagree with the correction that it was given.
+func (s *senders) doubts(o *origin, at Micros) bool {
+	if isFuture := at > o.arrived+s.clockSlack; isFuture || o.clock == nil {
+		return isFuture
+	}
+	drift := o.clock.leastOffset(o.arrived) - o.correction
+	return at <= o.clock.jumpedAt || max(drift, -drift) > s.clockSlack
+}
