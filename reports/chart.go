@@ -6,13 +6,15 @@ import (
 	"math"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/go-analyze/charts"
 )
 
 const (
-	chartWidth, chartHeight = 480, 230
-	maxAxisLabels           = 6
+	chartWidth, chartHeight = 440, 215
+	barHeight               = 30
+	axisRunes               = 50 // how much text fits along the bottom
 	maxLabelRunes           = 22
 	seriesColors            = 8
 )
@@ -60,22 +62,25 @@ var chartTheme, useVariables = func() (charts.ColorPalette, *strings.Replacer) {
 }()
 
 func (c chart) svg() (template.HTML, error) {
-	font := charts.FontStyle{FontSize: 9.5}
+	font := charts.FontStyle{FontSize: 9.75}
 	padding := charts.NewBox(4, 12, 16, 4)
-	values := c.valueAxis()
+	values, unit := c.valueAxis()
 	values.LabelFontStyle = font
-	labels := charts.CategoryAxisOption{Labels: each(c.Labels, shorten), LabelFontStyle: font}
-	if c.kind != barChart && len(c.Labels) > maxAxisLabels+1 {
-		labels.LabelCount = maxAxisLabels
+	labels := charts.CategoryAxisOption{Labels: c.axisLabels(), LabelCount: len(c.Labels), LabelFontStyle: font, BoundaryGap: new(true)}
+	height := chartHeight
+	if c.kind == barChart {
+		height, labels.LabelOffset = barHeight*(len(c.Labels)+2), charts.OffsetInt{Left: -8}
+		padding.Left += 8
 	}
-	painter := charts.NewPainter(charts.PainterOptions{OutputFormat: charts.ChartOutputSVG, Width: chartWidth, Height: chartHeight, Theme: chartTheme})
+	painter := charts.NewPainter(charts.PainterOptions{OutputFormat: charts.ChartOutputSVG, Width: chartWidth, Height: height, Theme: chartTheme})
 	var err error
 	if c.kind == lineChart {
-		option := charts.NewLineChartOptionWithData(c.data())
+		option := charts.NewLineChartOptionWithData(c.data(unit))
 		option.Theme, option.Padding, option.XAxis, option.YAxis, option.LineStrokeWidth = chartTheme, padding, labels, []charts.YAxisOption{values}, 2
+		option.Symbol = charts.Symbol{Shape: charts.SymbolDot, Size: min(3, 80/float64(len(c.Labels)))}
 		err = painter.LineChart(option)
 	} else {
-		option := charts.NewBarChartOptionWithData(c.data())
+		option := charts.NewBarChartOptionWithData(c.data(unit))
 		option.Theme, option.Padding, option.CategoryAxis, option.ValueAxis = chartTheme, padding, labels, []charts.ValueAxisOption{values}
 		option.Horizontal, option.StackSeries = c.kind == barChart, new(c.kind == barChart)
 		if c.kind == barChart { // the library begins at the bottom
@@ -93,19 +98,21 @@ func (c chart) svg() (template.HTML, error) {
 	return template.HTML(useVariables.Replace(string(drawing))), err
 }
 
-func (c chart) data() [][]float64 {
+func (c chart) data(unit float64) [][]float64 {
 	return each(c.Series, func(s series) []float64 {
 		return each(s.Values, func(value float64) float64 {
-			if math.IsNaN(value) {
+			if math.IsNaN(value) || (value == 0 && c.kind != lineChart) { // the library gives an empty bar a sliver
 				return charts.GetNullValue()
 			}
-			return value
+			return math.Round(value / unit)
 		})
 	})
 }
 
-// valueAxis always includes zero, and has round steps.
-func (c chart) valueAxis() charts.ValueAxisOption {
+// valueAxis always includes zero, and has round steps. It counts in a small
+// unit, since the library moves the ends of an axis whose values are below 1.
+func (c chart) valueAxis() (axis charts.ValueAxisOption, unit float64) {
+	const unitsPerStep = 1000
 	var least, most float64
 	for _, s := range c.Series {
 		for _, value := range s.Values {
@@ -118,11 +125,36 @@ func (c chart) valueAxis() charts.ValueAxisOption {
 		most = 1
 	}
 	rough := (most - least) / 4
+	if c.kind == barChart { // its numbers stand side by side
+		rough *= 2
+	}
 	step := math.Pow(10, math.Floor(math.Log10(rough)))
 	factors := []float64{1, 2, 2.5, 5, 10, 20}
 	step *= factors[slices.IndexFunc(factors, func(factor float64) bool { return factor*step >= rough })]
 	bottom, top := math.Floor(least/step), math.Ceil(most/step)
-	return charts.ValueAxisOption{Min: new(bottom * step), Max: new(top * step), LabelCount: int(top-bottom) + 1, ValueFormatter: c.format}
+	unit = step / unitsPerStep
+	return charts.ValueAxisOption{
+		Min: new(bottom * unitsPerStep), Max: new(top * unitsPerStep), LabelCount: int(top-bottom) + 1,
+		ValueFormatter: func(units float64) string {
+			return strings.TrimSuffix(c.format(math.Round(units/unitsPerStep)*step), ".00")
+		},
+	}, unit
+}
+
+// axisLabels keeps as many labels as fit, evenly spaced.
+func (c chart) axisLabels() []string {
+	labels := each(c.Labels, shorten)
+	if c.kind == barChart {
+		return labels
+	}
+	room := 2 + slices.Max(each(labels, utf8.RuneCountInString))
+	every := (len(labels)*room + axisRunes - 1) / axisRunes
+	for i := range labels {
+		if i%every != (every-1)/2 {
+			labels[i] = ""
+		}
+	}
+	return labels
 }
 
 func shorten(label string) string {

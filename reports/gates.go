@@ -43,13 +43,16 @@ func standing(gate *api.Gate) api.Decision {
 	return gate.Verdict
 }
 
-// addGates opens the stages that fail, and the first that is still to pass.
+// addGates opens the stages that fail, or else the first that is still to pass.
 func (p *Page) addGates(gates []api.Gate) {
 	if len(gates) == 0 {
 		return
 	}
 	stages := newTable("Stage").with(verdictColumn, "Verdict").with(textColumn, "Mode").with(proseColumn, "Why")
 	next := slices.IndexFunc(gates, func(gate api.Gate) bool { return standing(&gate) == api.Inconclusive })
+	if slices.ContainsFunc(gates, func(gate api.Gate) bool { return gate.Verdict == api.Fail }) {
+		next = -1
+	}
 	var folds []block
 	for i := range gates {
 		gate := &gates[i]

@@ -88,6 +88,9 @@ func cellHTML(kind columnKind, text, link string) string {
 		return string(proseHTML(text))
 	case kind == verdictColumn && text != "":
 		return `<span class="badge ` + escaped + `">` + escaped + "</span>"
+	case kind == intervalColumn:
+		value, interval, _ := strings.Cut(escaped, " (")
+		return value + ` <span class="note">(` + interval + "</span>"
 	case kind == nameColumn && link != "":
 		return `<a href="#` + html.EscapeString(link) + `">` + escaped + "</a>"
 	}

@@ -22,6 +22,9 @@ type Page struct {
 	sections []section
 }
 
+// Decision is the sentence that the page begins with.
+func (p *Page) Decision() string { return p.head.Decision }
+
 // head is what a reader sees first.
 type head struct {
 	Title   string
@@ -72,6 +75,8 @@ type columnKind string
 const (
 	nameColumn   columnKind = "name"
 	numberColumn columnKind = "number"
+	// An interval column holds "value (low to high)".
+	intervalColumn columnKind = "interval"
 	// A prose column holds our own sentences, in which `x` is code. Text that a user wrote goes in a text column.
 	proseColumn   columnKind = "prose"
 	textColumn    columnKind = "text"

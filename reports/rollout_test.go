@@ -42,7 +42,9 @@ func TestRolloutSurvivesJSON(t *testing.T) {
 
 func TestSavingsAllowForSamplingAndVerification(t *testing.T) {
 	r := newRollout(t, "lang")
-	r.tick(0, func(tally *shadow.Tally) { r.reads(tally, shadow.Series{Namespace: "lang", Mode: api.ModeShadow}, 0, 1) })
+	r.tick(0, func(tally *shadow.Tally) {
+		r.reads(tally, shadow.Series{Namespace: "lang", Mode: api.ModeShadow}, 0, 1)
+	})
 	r.tick(1000*time.Second, func(tally *shadow.Tally) {
 		r.reads(tally, shadow.Series{Namespace: "lang", Mode: api.ModeShadow}, 75_000, 0)
 		r.reads(tally, shadow.Series{Namespace: "lang", Mode: api.ModeLive}, 25_000, 0)
@@ -85,4 +87,12 @@ func BenchmarkStatusPage(b *testing.B) {
 			b.Fatal(err)
 		}
 	}
+}
+
+func TestRolloutDrawsItsFirstSecond(t *testing.T) {
+	r := newRollout(t, "lang")
+	r.tick(0, func(tally *shadow.Tally) {
+		r.reads(tally, shadow.Series{Namespace: "lang", Mode: api.ModeLive}, 0, 3)
+	})
+	inOrder(t, written(t, r.report("").Page().HTML), "the reads of lang", "<svg", "100%", "00:00:00", "too little traffic")
 }

@@ -1,6 +1,7 @@
 package reports
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -70,7 +71,9 @@ func (s savings) chart() chart {
 	if len(s.byNamespace) == 0 {
 		return c
 	}
-	names := slices.Sorted(maps.Keys(s.byNamespace))
+	names := slices.SortedFunc(maps.Keys(s.byNamespace), func(a, b string) int {
+		return cmp.Or(cmp.Compare(s.byNamespace[b], s.byNamespace[a]), cmp.Compare(a, b))
+	})
 	c.Note = fmt.Sprintf("%s saved, less %s for verification, leaves %s.", human.Dollars(s.saved), human.Dollars(s.verification), human.Dollars(s.saved-s.verification))
 	c.Series = []series{
 		{"saved by hits", append(each(names, func(name string) float64 { return s.byNamespace[name] }), gaps(1)...)},

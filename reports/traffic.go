@@ -79,7 +79,7 @@ func hitRateChart(namespaces []Namespace) chart {
 	if step < time.Minute {
 		layout = time.TimeOnly
 	} else if time.Duration(points)*step > 24*time.Hour {
-		layout = "Jan 2 15h"
+		layout = "Jan 2 15:04"
 	}
 	for i := range points {
 		c.Labels = append(c.Labels, start.Add(time.Duration(i)*step).UTC().Format(layout))

@@ -57,6 +57,8 @@ func run(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 		auditCommand(),
 		inspectCommand(),
 		gateCommand(),
+		reportCommand(),
+		planCommand(),
 		rollbackCommand(),
 		storeCommand(),
 		versionCommand(),
