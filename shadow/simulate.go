@@ -11,8 +11,13 @@ import (
 	"github.com/shadowd/shadowd/shadow/secret"
 )
 
-// longestPause is the longest gap between events that still counts as time observed.
-const longestPause = 10 * minute
+const (
+	// longestPause is the longest gap between events that still counts as time observed.
+	longestPause = 10 * minute
+	// A census waits for this many events for each entity that the last one found,
+	// or for the entities to double. So it costs little, and memory stays bounded.
+	censusSpacing = 8
+)
 
 // Simulation takes traffic through the shadow cache at several TTLs at once, without
 // a store, a source or a clock. Each read's own value stands for the truth.
@@ -25,8 +30,7 @@ type Simulation struct {
 	senders    senders
 	// latest is the latest event that has come, and now the latest that has been through the caches.
 	latest, now, observed Micros
-	// A census waits for as many events as it found entities, so its cost for each event is constant.
-	untilCensus int
+	untilCensus           int
 }
 
 // Simulated is what the traffic of one namespace did.
@@ -184,6 +188,7 @@ func (s *Simulation) read(n *simulatedNamespace, event *Event) {
 	if ent == nil {
 		ent = &simulatedEntity{entity: entity{id: strings.Clone(event.ID), digest: s.key.Digest(event.ID)}, entries: make([]simulatedEntry, len(n.caches))}
 		n.entities[ent.id] = ent
+		s.untilCensus -= censusSpacing
 	}
 	ent.scale = float64(event.origin.weight) / unsampledWeight
 	fills := !event.late && fitsInCache(len(event.Text)) && (event.Value.Comparable() || event.Text == nil)
@@ -246,7 +251,7 @@ func (s *Simulation) census() {
 		for i, cache := range n.caches {
 			cache.PeakEntries, cache.PeakBytes = max(cache.PeakEntries, sizes[i].entries), max(cache.PeakBytes, sizes[i].bytes)
 		}
-		s.untilCensus += len(n.entities) + len(n.invalidations)
+		s.untilCensus += censusSpacing*len(n.entities) + len(n.invalidations)
 	}
 	maps.DeleteFunc(s.senders.byName, func(_ string, from *sender) bool { return from.heard < s.now-longestPause })
 	s.untilCensus += len(s.senders.byName)
