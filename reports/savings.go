@@ -29,7 +29,7 @@ func (r Rollout) savings() savings {
 		return s
 	}
 	var longest time.Duration
-	var last time.Time
+	first, last := r.Spending.Since, time.Time{}
 	for i := range r.Namespaces {
 		n := &r.Namespaces[i]
 		span := n.LastEvent.Sub(n.Since)
@@ -37,10 +37,13 @@ func (r Rollout) savings() savings {
 			continue
 		}
 		monthly := func(totals *shadow.Totals) float64 {
-			return ttlplan.DollarsAMonth(float64(totals.Counts[shadow.WeightedHits])/1000, span, r.ReadPrice)
+			return ttlplan.DollarsAMonth(float64(totals.Counts[shadow.WeightedHits])/1000*n.timedShare(), span, r.ReadPrice)
 		}
 		s.byNamespace[n.Name] = monthly(n.totals())
 		s.saved, s.live, longest = s.saved+s.byNamespace[n.Name], s.live+monthly(&n.Live), max(longest, span)
+		if n.Since.Before(first) {
+			first = n.Since
+		}
 		if n.LastEvent.After(last) {
 			last = n.LastEvent
 		}
@@ -50,12 +53,25 @@ func (r Rollout) savings() savings {
 		return s
 	}
 	// Counting the idle time since the last event would thin out the cost, but not the saving.
-	s.verification = ttlplan.DollarsAMonth(float64(r.Spending.SourceReads), max(last.Sub(r.Spending.Since), shortestSpan), r.ReadPrice)
+	s.verification = ttlplan.DollarsAMonth(float64(r.Spending.SourceReads), last.Sub(first), r.ReadPrice)
 	s.basis = fmt.Sprintf("Savings extend %s of traffic to 30 days, at $%s for 100,000 reads, with hits scaled up by each sender's sample rate. "+
 		"Hits with the cache on save %s a month; the shadow cache predicts %s more. Verification has made %s, or %s a month. Redis itself is not counted.",
 		human.Seconds(longest.Seconds()), human.Number(r.ReadPrice), human.Dollars(s.live), human.Dollars(max(s.saved-s.live, 0)),
 		human.Plural(r.Spending.SourceReads, "source read"), human.Dollars(s.verification))
 	return s
+}
+
+// timedShare is the share of hits that came after Since, which is when the first
+// tally ended. That matters only while the history is short enough to show each second.
+func (n *Namespace) timedShare() float64 {
+	if len(n.History) == 0 {
+		return 1
+	}
+	first := slices.MinFunc(n.History, byStart)
+	if first.Seconds > 1 {
+		return 1
+	}
+	return 1 - human.Ratio(first.Hits, n.totals().Counts.Hits())
 }
 
 func (s savings) figure() figure {

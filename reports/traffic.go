@@ -96,9 +96,10 @@ func hitRateChart(namespaces []Namespace) chart {
 	return c
 }
 
+func byStart(a, b Interval) int { return a.Start.Compare(b.Start) }
+
 // timeGrid finds steps that hold every interval whole. Widths are powers of two, so the widest is a multiple of the rest.
 func timeGrid(intervals []Interval) (start time.Time, step time.Duration, points int) {
-	byStart := func(a, b Interval) int { return a.Start.Compare(b.Start) }
 	first, last := slices.MinFunc(intervals, byStart).Start, slices.MaxFunc(intervals, byStart).Start
 	step = time.Second
 	for _, interval := range intervals {
