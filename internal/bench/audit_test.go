@@ -1,0 +1,88 @@
+package bench
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"os"
+	"os/exec"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/redis/go-redis/v9"
+
+	"github.com/shadowd/shadowd/internal/testenv"
+	"github.com/shadowd/shadowd/shadow"
+	"github.com/shadowd/shadowd/shadow/api"
+	"github.com/shadowd/shadowd/shadow/fscache"
+)
+
+func (l *lab) withRedis(use func(redis.Pipeliner)) {
+	client := redis.NewClient(&redis.Options{Addr: l.redis, ReadTimeout: time.Minute})
+	defer client.Close()
+	if _, err := client.Pipelined(l.Context(), func(pipe redis.Pipeliner) error { use(pipe); return nil }); err != nil {
+		l.Fatal(err)
+	}
+}
+
+func (l *lab) flushRedis() { l.withRedis(func(pipe redis.Pipeliner) { pipe.FlushAll(l.Context()) }) }
+
+// BenchmarkAudit counts the whole of `shadowd audit`, with its start-up and its first scan for the cost.
+func BenchmarkAudit(b *testing.B) {
+	l := newLab(b)
+	for _, keys := range []int{100_000, 1_000_000} {
+		b.Run(fmt.Sprint(keys), func(b *testing.B) {
+			l.TB = b
+			l.seed(tiny, keys)
+			l.withRedis(func(pipe redis.Pipeliner) {
+				for user := range keys {
+					envelope := fscache.Envelope{Version: 1, CreatedAt: time.Now(), FreshUntil: time.Now().Add(time.Hour), Payload: tiny.served(user)}
+					pipe.Set(b.Context(), fscache.Key(1, "ns", 1, userID(user)), envelope.Encode(), time.Hour)
+				}
+			})
+			figures := samples{}
+			for range *rounds {
+				cmd := testenv.Shadowd(b, "audit", "--json", "--rate", "1e9", "--config", testenv.WriteFile(b, "shadowd.yaml", tiny.config(l.redis, "")))
+				cmd.Env = append(cmd.Env, "FIRESTORE_EMULATOR_HOST="+l.firestore)
+				var survey shadow.Survey
+				output, peak := runWatched(b, cmd)
+				if json.Unmarshal(output, &survey) != nil || survey.Verdicts[api.Match] != int64(keys) {
+					b.Fatalf("%.500s", output)
+				}
+				rate, floor := float64(keys)/(cmd.ProcessState.UserTime()+cmd.ProcessState.SystemTime()).Seconds(), l.floor(l.firestore, tiny, keys)
+				figures.add("audit/cpu-s", rate)
+				figures.add("x-floor", rate/floor)
+				figures.add("peak-MiB", peak)
+			}
+			figures.report(b)
+		})
+	}
+}
+
+// peakMiB is the most memory that a running process has held. The figure in its
+// rusage won't do, as on Linux that begins at the size of the parent.
+func peakMiB(pid int) (mib float64) {
+	status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
+	_, rest, _ := strings.Cut(string(status), "VmHWM:")
+	_, _ = fmt.Sscan(rest, &mib)
+	return mib / 1024
+}
+
+func runWatched(b *testing.B, cmd *exec.Cmd) (output []byte, peak float64) {
+	var stdout bytes.Buffer
+	cmd.Stdout = &stdout
+	if err := cmd.Start(); err != nil {
+		b.Fatal(err)
+	}
+	exited := make(chan error)
+	go func() { exited <- cmd.Wait() }()
+	for {
+		select {
+		case <-exited:
+			return stdout.Bytes(), peak
+		case <-time.After(20 * time.Millisecond):
+			peak = max(peak, peakMiB(cmd.Process.Pid))
+		}
+	}
+}

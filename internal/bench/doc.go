@@ -1,0 +1,2 @@
+// Package bench measures real shadowd processes beside their peers. docs/performance.md gives the method and the figures.
+package bench
