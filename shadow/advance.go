@@ -54,6 +54,9 @@ func (e *Engine) nextStep() *step {
 	s.events, s.reached = e.schedule.release(until, eventsPerStep)
 	for _, due := range s.events {
 		if event := due.event; event.isShadowRead() {
+			if s.keys == nil {
+				s.entities, s.keys, s.sizes = make([]*entity, 0, len(s.events)), make([]string, 0, len(s.events)), make([]int, 0, len(s.events))
+			}
 			ent := e.track(e.find(e.namespaces[event.Namespace], shadowSide, event.ID), now)
 			s.entities, s.keys, s.sizes = append(s.entities, ent), append(s.keys, ent.shadowKey()), append(s.sizes, len(event.Text))
 		}

@@ -15,7 +15,7 @@ import (
 // reply is the answer to a read that shadowd makes itself.
 type reply struct {
 	api.CheckReply
-	truth   view
+	truth   *fact
 	settled func() // called with the lock held
 }
 
@@ -79,7 +79,7 @@ func (e *Engine) ownOrigin(now Micros) *origin {
 func (e *Engine) startOwn(own *ownRead, ent *entity, mode api.Mode, o *origin, answer *reply) *read {
 	answer.Namespace, answer.Mode, answer.Result, answer.CacheSeconds = own.ns.Name, mode, own.result, toSeconds(own.to-own.from)
 	e.countLookup(ent, mode, o, own.result).CacheLatency.observeLatency(own.to - own.from)
-	r := &read{entity: ent, origin: o, profile: o.profile, mode: mode, from: own.from, to: own.to, value: own.value, reply: answer}
+	r := &read{entity: ent, origin: o, profile: o.profile, mode: mode, from: own.from, to: own.to, value: own.value, reply: answer, inquiry: new(inquiry)}
 	switch {
 	case own.result != api.ResultHit:
 	case ent.side == shadowSide:
@@ -193,23 +193,27 @@ func (e *Engine) finishChecks(reads []*read) (replies []api.CheckReply, fills []
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	for _, r := range reads {
-		ent, answer, truth := r.entity, r.reply.CheckReply, r.reply.truth
+		ent, answer := r.entity, r.reply.CheckReply
 		if answer.Result == api.ResultHit && answer.Verdict == "" {
 			answer.Verdict, answer.Error = api.Unverified, "no verdict yet; it will still be counted"
-		} else if truth.ns == nil && answer.Error == "" {
+		} else if r.reply.truth == nil && answer.Error == "" {
 			answer.Error = "the source was not read in time"
 		}
 		replies = append(replies, answer)
-		if !truth.digest.Comparable() {
+		if r.reply.truth == nil {
 			continue
 		}
-		evidence, served := e.evidenceOf(ent, r.mode, r.origin), truth.digest
+		truth := r.reply.truth.digest(ent.ns)
+		if !truth.Comparable() {
+			continue
+		}
+		evidence, served := e.evidenceOf(ent, r.mode, r.origin), truth
 		evidence.SourceLatency.observeLatency(toMicros(answer.SourceSeconds))
 		if answer.Result == api.ResultHit {
 			served = r.value
 		}
 		if r.isFair() {
-			e.noteTruth(ent, truth.digest, r.from)
+			e.noteTruth(ent, truth, r.from)
 			e.noteRead(ent, served, r.from, evidence)
 		}
 		if ent.side == liveSide && r.filled.end > ent.fill.end {
@@ -219,8 +223,8 @@ func (e *Engine) finishChecks(reads []*read) (replies []api.CheckReply, fills []
 			continue
 		}
 		// The fill dates from before the source was read, so that a check can't cause a fill race itself.
-		if text, err := fscache.Marshal(truth.value); err == nil && fitsInCache(len(text)) {
-			ent.setFill(ent.newFill(truth.digest, r.from, r.from))
+		if text, err := fscache.Marshal(r.reply.truth.value(ent.ns)); err == nil && fitsInCache(len(text)) {
+			ent.setFill(ent.newFill(truth, r.from, r.from))
 			fills = append(fills, pendingFill{ent, ent.fill, len(text)})
 		}
 	}

@@ -83,26 +83,26 @@ func (e *Engine) compare(j *job, r *read, index int) {
 	var value any
 	switch {
 	case index >= 0:
-		value = j.facts[index].view(ns).value
+		value = j.facts[index].value(ns)
 	case r.text != nil:
 		value, _ = pyjson.Decode(r.text)
 	default:
 		r.fields = ns.Fields
 		return
 	}
-	r.grant, r.fields = ns.grantOf(value), ns.DifferingFields(value, j.truthAt(r).value)
+	r.grant, r.fields = ns.grantOf(value), ns.DifferingFields(value, j.truthAt(r))
 	r.access = j.accessOf(r, r.grant)
 }
 
-func (j *job) truthAt(r *read) *view {
-	return j.facts[j.facts.after(min(r.to, j.facts.horizon()))].view(r.entity.ns)
+func (j *job) truthAt(r *read) any {
+	return j.facts[j.facts.after(min(r.to, j.facts.horizon()))].value(r.entity.ns)
 }
 
 func (j *job) accessOf(r *read, served grant) api.Access {
 	if served == unknownGrant {
 		return ""
 	}
-	switch truth := r.entity.ns.grantOf(j.truthAt(r).value); {
+	switch truth := r.entity.ns.grantOf(j.truthAt(r)); {
 	case served == granted && truth == denied:
 		return api.WrongGrant
 	case served == denied && truth == granted:

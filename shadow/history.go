@@ -2,6 +2,7 @@ package shadow
 
 import (
 	"context"
+	"math/bits"
 	"slices"
 	"sort"
 	"time"
@@ -18,7 +19,8 @@ type History interface {
 
 // Document is one reply. It proves Fields from Updated to Read, or for a missing document only at Read.
 type Document struct {
-	Exists        bool
+	Exists bool
+	// Fields may be reused once found returns.
 	Fields        map[string]any
 	Updated, Read Micros
 }
@@ -30,32 +32,41 @@ const retention = 58 * minute
 type fact struct {
 	from, to Micros
 	missing  bool
-	views    []view
+	fields   map[string]any
+	// digests has one for each of namespaces, in order.
+	namespaces namespaceSet
+	digests    []projection.Digest
 }
 
-// view is a fact as one namespace projects it.
-type view struct {
-	ns     *namespace
-	digest projection.Digest
-	value  any
+// namespaceSet has a bit for the index of each namespace.
+type namespaceSet uint64
+
+func (f *fact) digest(ns *namespace) projection.Digest {
+	return f.digests[bits.OnesCount64(uint64(f.namespaces)&(1<<ns.index-1))]
 }
 
-func (f *fact) view(ns *namespace) *view {
-	return &f.views[slices.IndexFunc(f.views, func(v view) bool { return v.ns == ns })]
+// value is only needed to describe a mismatch, so it isn't kept.
+func (f *fact) value(ns *namespace) any {
+	value, _ := ns.Project(f.fields)
+	return value
 }
 
-func newFact(doc Document, namespaces []*namespace) fact {
-	f := fact{from: doc.Updated, to: doc.Read, views: make([]view, len(namespaces))}
-	if !doc.Exists {
-		f.from, f.missing = doc.Read, true
-	}
-	for i, ns := range namespaces {
-		f.views[i].ns = ns
-		if value, err := ns.Project(doc.Fields); err == nil {
-			f.views[i].value, f.views[i].digest = value, projection.DigestOf(value)
+func cloneValue(value any) any {
+	switch v := value.(type) {
+	case map[string]any:
+		fields := make(map[string]any, len(v))
+		for name, field := range v {
+			fields[name] = cloneValue(field)
 		}
+		return fields
+	case []any:
+		list := make([]any, len(v))
+		for i, element := range v {
+			list[i] = cloneValue(element)
+		}
+		return list
 	}
-	return f
+	return value
 }
 
 // timeline is what is proved of one document, in time order, with gaps.
@@ -82,7 +93,7 @@ func (facts *timeline) add(f fact) {
 // holding returns the latest known fact from lo to hi in which ns projects to value.
 func (facts timeline) holding(ns *namespace, value projection.Digest, lo, hi Micros) (index int, ok bool) {
 	for i := min(facts.after(hi), len(facts)-1); i >= 0 && facts[i].to >= lo; i-- {
-		if facts[i].from <= hi && facts[i].view(ns).digest == value {
+		if facts[i].from <= hi && facts[i].digest(ns) == value {
 			return i, true
 		}
 	}

@@ -2,7 +2,6 @@ package shadow
 
 import (
 	"errors"
-	"math"
 
 	"github.com/shadowd/shadowd/shadow/api"
 )
@@ -62,10 +61,7 @@ func (p *profile) version(ns *namespace) version {
 }
 
 func (e *Engine) newProfile(line *api.Sender) *profile {
-	p := &profile{revision: line.Revision, weight: unsampledWeight, globalVersion: line.GlobalVersion}
-	if line.SampleRate > 0 {
-		p.weight = int64(math.Round(unsampledWeight / max(line.SampleRate, 1e-6)))
-	}
+	p := &profile{revision: line.Revision, weight: sampleWeight(line.SampleRate), globalVersion: line.GlobalVersion}
 	if len(line.Policies) > 0 {
 		p.policies = make([]api.Policy, len(e.namespaces))
 		for i, ns := range e.namespaces {

@@ -17,24 +17,30 @@ const (
 
 // read is a value that waits for its verdict.
 type read struct {
-	entity   *entity
-	origin   *origin
-	profile  *profile
-	mode     api.Mode
-	from, to Micros
-	value    projection.Digest
-	text     []byte
-	// For a shadow hit, fetched is the value that the app read from the source instead.
-	fetched     projection.Digest
-	filled      fill
+	entity      *entity
+	origin      *origin
+	profile     *profile
+	mode        api.Mode
+	from, to    Micros
+	value       projection.Digest
+	text        []byte
 	traceparent string
+	reply       *reply // for a read that we made ourselves
+	*inquiry
+
 	// wasServed marks an audit of a hit that the app really served.
 	wasServed bool
-	reply     *reply // for a read that we made ourselves
+	differs   bool // known to differ from the source
+	suspect   bool // counted in Pending
+}
+
+// inquiry is what a read needs once it is more than a plain match.
+type inquiry struct {
+	// For a shadow hit, fetched is the value that the app read from the source instead.
+	fetched projection.Digest
+	filled  fill
 
 	probes  int
-	differs bool // known to differ from the source
-	suspect bool // counted in Pending
 	assumed bool // wrong, given that its document was missing between two probes
 	fields  []string
 	grant   grant
@@ -65,7 +71,7 @@ func (e *Engine) keepText(r *read, text []byte) {
 type job struct {
 	home       *namespace // any of its namespaces
 	id         string
-	namespaces uint64 // a bit for each
+	namespaces namespaceSet
 	due        Micros
 	class      priority
 	started    bool
@@ -80,10 +86,9 @@ type job struct {
 	clockDiffers bool
 
 	// Set by the latest call to the source.
-	answer   fact
-	answered bool
-	took     Micros
-	skewed   bool
+	answer *fact
+	took   Micros
+	skewed bool
 }
 
 func (j *job) mayReadAgain(needed Micros) bool {
@@ -116,7 +121,6 @@ func (e *Engine) submit(r *read, class priority) {
 	j := ent.ns.documents[ent.id]
 	r.origin.outstanding++
 	q.reads++
-	r.differs = r.fetched.Comparable()
 	ent.ns.addPending(e.runOf(ent), 1, 0)
 	if q.reads > MaxWaitingReads || (j == nil && class != background && !e.budget.affords(q.ahead(class), maxWait)) {
 		e.abandon(r, "the budget is spent")

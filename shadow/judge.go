@@ -43,6 +43,9 @@ func (e *Engine) decide(j *job, r *read) (verdict api.Verdict, probe Micros) {
 	if _, ok := facts.holding(ns, r.value, r.from, r.to); ok {
 		return api.Match, 0
 	}
+	if r.inquiry == nil {
+		r.inquiry = new(inquiry)
+	}
 	s := e.newSearch(facts, r, r.value)
 	lo, hi := r.from-e.tolerance, r.to+e.tolerance
 	if r.isOwn() {
@@ -174,9 +177,9 @@ func (s *search) leap(lo, hi Micros) (index int, found bool, probe Micros) {
 func (e *Engine) staleEpisode(j *job, r *read, index int, wrongFrom Micros) *episode {
 	ns, facts := r.entity.ns, j.facts
 	ep := &episode{verdict: api.Stale, explained: true, superseded: facts[index].to + 1, wrongFrom: wrongFrom}
-	successor := facts[index+1].view(ns).digest
+	successor := facts[index+1].digest(ns)
 	for _, f := range facts[index+1:] {
-		if f.view(ns).digest != successor {
+		if f.digest(ns) != successor {
 			ep.nextChange = f.from
 			break
 		}

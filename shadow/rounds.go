@@ -48,7 +48,7 @@ func (e *Engine) Judge(ctx context.Context) {
 // fetch makes one call for the documents that share a mask and an instant.
 func (e *Engine) fetch(ctx context.Context, jobs []*job) {
 	type callKey struct {
-		namespaces uint64
+		namespaces namespaceSet
 		at         Micros
 	}
 	alike := map[callKey][]*job{}
@@ -86,37 +86,39 @@ func (e *Engine) readSource(ctx context.Context, jobs []*job) error {
 	if jobs[0].probe != 0 {
 		at = time.UnixMicro(jobs[0].probe)
 	}
+	answers, digests := make([]fact, len(jobs)), make([]projection.Digest, len(jobs)*len(namespaces))
 	sent := e.now()
 	err := e.opts.History.Read(ctx, paths, projection.Mask(projections...), at, func(i int, doc Document) {
-		j := jobs[i]
-		doc.Read = cmp.Or(j.probe, doc.Read)
-		j.answer, j.answered = newFact(doc, namespaces), true
-		j.dropUnneededValues()
+		j, f := jobs[i], &answers[i]
+		*f = fact{doc.Updated, cmp.Or(j.probe, doc.Read), !doc.Exists, nil, j.namespaces, digests[i*len(namespaces):][:len(namespaces)]}
+		if f.missing {
+			f.from = f.to
+		}
+		for n, ns := range namespaces {
+			f.digests[n] = ns.Digest(doc.Fields)
+		}
+		if j.answer = f; !j.isSettledBy(f) {
+			f.fields = cloneValue(doc.Fields).(map[string]any)
+		}
 	})
 	received := e.now()
 	for _, j := range jobs {
 		j.took = received - sent
-		j.skewed = j.probe == 0 && (j.answer.to < sent-e.clockSlack() || j.answer.to > received+e.clockSlack())
+		j.skewed = j.answer != nil && j.probe == 0 && (j.answer.to < sent-e.clockSlack() || j.answer.to > received+e.clockSlack())
 	}
 	return err
 }
 
-// dropUnneededValues frees the values of a first answer that settles every read, as they can be large.
-func (j *job) dropUnneededValues() {
-	f := &j.answer
-	if len(j.facts) > 0 || slices.ContainsFunc(j.undecided, func(r *read) bool {
-		return f.view(r.entity.ns).digest != r.value || r.to < f.from || r.from > f.to
-	}) {
-		return
-	}
-	for i := range f.views {
-		f.views[i].value = nil
-	}
+// isSettledBy reports that a first answer makes a match of every read.
+func (j *job) isSettledBy(f *fact) bool {
+	return len(j.facts) == 0 && !slices.ContainsFunc(j.undecided, func(r *read) bool {
+		return f.digest(r.entity.ns) != r.value || r.to < f.from || r.from > f.to
+	})
 }
 
 // resume takes a job as far as its timeline allows, and queues it again if that isn't to the end.
 func (e *Engine) resume(j *job, now Micros) {
-	if !j.answered {
+	if j.answer == nil {
 		e.tally.SourceErrors++
 		if j.failures++; j.failures >= maxSourceTries || slices.ContainsFunc(j.undecided, (*read).isOwn) {
 			e.abandonJob(j, "the source did not answer")
@@ -152,8 +154,9 @@ func (e *Engine) takeAnswer(j *job) {
 	if j.skewed {
 		e.tally.ClockDisagreements++
 	}
-	j.facts.add(j.answer)
-	j.answered, j.clockDiffers = false, j.clockDiffers || j.skewed
+	answer := j.answer
+	j.facts.add(*answer)
+	j.answer, j.clockDiffers = nil, j.clockDiffers || j.skewed
 	if !isFirst {
 		return
 	}
@@ -161,12 +164,12 @@ func (e *Engine) takeAnswer(j *job) {
 	slices.Reverse(j.undecided)
 	slices.SortStableFunc(j.undecided, func(a, b *read) int { return cmp.Compare(b.to, a.to) })
 	for _, r := range j.undecided {
-		truth := j.answer.view(r.entity.ns)
+		ns := r.entity.ns
 		if live := r.entity.live; live != nil && !j.skewed {
-			live.proof.value, live.proof.from, live.proof.to = truth.digest, j.answer.from, j.answer.to
+			live.proof.value, live.proof.from, live.proof.to = answer.digest(ns), answer.from, answer.to
 		}
 		if r.isOwn() {
-			r.reply.truth, r.reply.SourceSeconds = *truth, toSeconds(j.took)
+			r.reply.truth, r.reply.SourceSeconds = answer, toSeconds(j.took)
 		}
 	}
 }

@@ -49,7 +49,7 @@ func (s *search) latest(lo, hi Micros) sighting {
 			}
 			seen.assumed, next = true, s.facts[seen.index-1].to
 		}
-		digest := f.view(s.ns).digest
+		digest := f.digest(s.ns)
 		if seen.found = digest == s.value; seen.found {
 			break
 		}
@@ -75,7 +75,7 @@ func (s *search) probeInGap(index int, cursor, lo Micros) Micros {
 	switch {
 	case left.missing:
 		for _, landmark := range s.landmarks {
-			if left.to < landmark && landmark <= cursor && landmark >= lo && right.view(s.ns).digest != s.value {
+			if left.to < landmark && landmark <= cursor && landmark >= lo && right.digest(s.ns) != s.value {
 				return landmark
 			}
 		}

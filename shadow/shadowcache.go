@@ -96,7 +96,7 @@ func (e *Engine) shadowRead(ent *entity, event *Event, stored lookup) {
 		evidence.countVerdict(ent, api.Match)
 	case result == api.ResultHit:
 		r := newRead(ent, api.ModeShadow, event)
-		r.value, r.fetched, r.filled = served, event.Value, ent.fill
+		r.value, r.differs, r.inquiry = served, true, &inquiry{fetched: event.Value, filled: ent.fill}
 		e.submit(r, urgent)
 	case result == api.ResultRedisError || result == api.ResultPayloadTooLarge:
 	case !event.late && ent.tracked && event.Value.Comparable() && len(e.fills) < MaxQueuedEvents:

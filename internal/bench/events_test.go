@@ -9,6 +9,7 @@ import (
 	"os"
 	"slices"
 	"strconv"
+	"sync"
 	"syscall"
 	"testing"
 	"time"
@@ -147,10 +148,12 @@ func (l *lab) mirror(sc scenario, firestore, redis string, reads []servedValue, 
 		}
 	}()
 	if *profileTo != "" {
-		go func() {
-			_, profile := f[0].Call("/debug/pprof/profile?seconds=5", nil)
+		var profiling sync.WaitGroup
+		defer profiling.Wait()
+		profiling.Go(func() {
+			_, profile := f[0].Call("/debug/pprof/profile?seconds=10", nil)
 			_ = os.WriteFile(*profileTo+"."+string(mode), profile, 0o600)
-		}()
+		})
 	}
 	l.rewrite(sc, reads, sc.users)
 	before, sender, result := f.metric("process_cpu_seconds_total"), &sender{lab: l, fleet: f}, api.ResultHit
@@ -189,7 +192,7 @@ type sender struct {
 }
 
 func (s *sender) sendAll(reads []servedValue, batch int, result api.Result) {
-	const mostPerSecond = 100_000 // a faster sender would only fill the daemon's queues
+	const mostPerSecond = 60_000 // a faster sender would only fill the daemon's queues
 	start, sent, bytes := time.Now(), 0, 0
 	for chunk := range slices.Chunk(reads, batch) {
 		s.send(chunk, result, false)

@@ -83,7 +83,7 @@ func (d *Daemon) serveStatusPage(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	page := rollout.Page()
-	page.Refresh = 30 * time.Second
+	page.Refresh = 5 * time.Second
 	var html bytes.Buffer
 	if err := page.HTML(&html); err != nil {
 		writeError(w, http.StatusInternalServerError, "draw the page: "+err.Error())

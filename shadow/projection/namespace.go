@@ -39,6 +39,7 @@ type Namespace struct {
 	beforeID, afterID string
 	mask              mask
 	value, allows     *expression
+	shortcut          *shortcut
 	named             map[string]bool // field names that may be shown
 }
 
@@ -109,6 +110,7 @@ func (ns *Namespace) compileValue() *SpecError {
 		return &SpecError{"value", "it gives no value for a missing document: give each field a default, as in `doc.?language.orValue(\"\")`"}
 	}
 	ns.allowNames(ns.value.names())
+	ns.shortcut = ns.value.shortcutOf(ns.value.checked.NativeRep().Expr())
 	return nil
 }
 

@@ -41,12 +41,14 @@ func (emulatorOwner) RequireTransportSecurity() bool { return false }
 
 // Dial connects lazily, with Application Default Credentials unless the target is an emulator.
 func Dial(ctx context.Context, target Target) (*grpc.ClientConn, error) {
-	const largestReply = 16 << 20
+	const largestReply, streamWindow, connectionWindow = 16 << 20, 1 << 20, 16 << 20
 	// gRPC's own back-off grows to two minutes, which would outlast many an outage.
 	reconnect := backoff.DefaultConfig
 	reconnect.BaseDelay, reconnect.MaxDelay = 100*time.Millisecond, 2*time.Second
 	options := []grpc.DialOption{
 		grpc.WithConnectParams(grpc.ConnectParams{Backoff: reconnect, MinConnectTimeout: 5 * time.Second}),
+		// Fixed windows spare the pings by which gRPC would size them.
+		grpc.WithStaticStreamWindowSize(streamWindow), grpc.WithStaticConnWindowSize(connectionWindow), grpc.WithReadBufferSize(256 << 10),
 		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(largestReply)),
 	}
 	if target.Emulator != "" {

@@ -44,10 +44,14 @@ func TestOnTheEmulator(t *testing.T) {
 		t.Fatal(err, db.Ping(t.Context()))
 	}
 	before := second.Add(-time.Microsecond)
-	got := make([]shadow.Document, 3)
-	err = db.Read(t.Context(), []string{"users/u", "users/missing", "users/u"}, []string{"every"}, before, func(i int, doc shadow.Document) { got[i] = doc })
+	got := make([]string, 3)
+	err = db.Read(t.Context(), []string{"users/u", "users/missing", "users/u"}, []string{"every"}, before, func(i int, doc shadow.Document) { got[i] = fmt.Sprintf("%#v", doc) })
 	found := shadow.Document{Exists: true, Fields: map[string]any{"every": every}, Updated: first.UnixMicro(), Read: before.UnixMicro()}
-	if want := []shadow.Document{found, {Read: before.UnixMicro()}, found}; err != nil || !reflect.DeepEqual(got, want) {
+	var want []string
+	for _, doc := range []shadow.Document{found, {Read: before.UnixMicro()}, found} {
+		want = append(want, fmt.Sprintf("%#v", doc))
+	}
+	if err != nil || !reflect.DeepEqual(got, want) {
 		t.Errorf("got %+v, %v\nwant %+v", got, err, want)
 	}
 	if err := db.Read(t.Context(), []string{"users/SECRET/odd"}, nil, time.Time{}, func(int, shadow.Document) {}); err == nil || strings.Contains(err.Error(), "SECRET") {

@@ -32,6 +32,9 @@ type reply struct {
 	name      []byte
 	buffer    []byte
 	malformed bool
+	// maps are emptied and used again for each document, since making them costs the most.
+	maps     []map[string]any
+	usedMaps int
 }
 
 // replyCodec is gRPC's usual codec, except for a reply.
@@ -45,7 +48,7 @@ func (replyCodec) Marshal(request any) (mem.BufferSlice, error) {
 
 func (replyCodec) Unmarshal(data mem.BufferSlice, into any) error {
 	r := into.(*reply)
-	*r = reply{buffer: r.buffer[:0]}
+	*r = reply{buffer: r.buffer[:0], maps: r.maps}
 	for _, part := range data {
 		r.buffer = append(r.buffer, part.ReadOnlyData()...)
 	}
@@ -65,8 +68,16 @@ func (replyCodec) Unmarshal(data mem.BufferSlice, into any) error {
 	return nil
 }
 
+func (r *reply) newMap() map[string]any {
+	if r.usedMaps++; r.usedMaps > len(r.maps) {
+		r.maps = append(r.maps, map[string]any{})
+	}
+	clear(r.maps[r.usedMaps-1])
+	return r.maps[r.usedMaps-1]
+}
+
 func (r *reply) document(encoded []byte) {
-	r.Exists, r.Fields = true, map[string]any{}
+	r.Exists, r.Fields = true, r.newMap()
 	for m := r.message(encoded); m.next(); {
 		switch m.number {
 		case documentName:
@@ -116,7 +127,7 @@ func (r *reply) value(encoded []byte) any {
 		}
 		return list
 	case valueMap:
-		members := map[string]any{}
+		members := r.newMap()
 		for entries := r.message(m.bytes); entries.next(); {
 			r.entry(entries.bytes, members)
 		}
