@@ -51,6 +51,7 @@ func run(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 		SilenceErrors: true,
 	}
 	root.AddCommand(
+		demoCommand(),
 		initCommand(),
 		checkCommand(),
 		serveCommand(),

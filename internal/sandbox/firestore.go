@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 	"sync/atomic"
+	"time"
 
 	pb "cloud.google.com/go/firestore/apiv1/firestorepb"
 	"google.golang.org/grpc"
@@ -29,6 +30,7 @@ type Firestore struct {
 
 	server  *grpc.Server
 	service *service
+	delay   atomic.Int64
 }
 
 // StartFirestore runs an empty Firestore on a free port.
@@ -39,12 +41,17 @@ func StartFirestore(opts Options) (*Firestore, error) {
 	}
 	f := &Firestore{
 		Addr:    listener.Addr().String(),
-		server:  grpc.NewServer(grpc.MaxRecvMsgSize(maxRequestBytes)),
 		service: &service{history: newHistory(opts.clock())},
 	}
+	f.server = grpc.NewServer(grpc.MaxRecvMsgSize(maxRequestBytes), grpc.StreamInterceptor(f.delayed))
 	pb.RegisterFirestoreServer(f.server, f.service)
 	go func() { _ = f.server.Serve(listener) }()
 	return f, nil
+}
+
+func (f *Firestore) delayed(server any, stream grpc.ServerStream, _ *grpc.StreamServerInfo, handle grpc.StreamHandler) error {
+	time.Sleep(time.Duration(f.delay.Load()))
+	return handle(server, stream)
 }
 
 // Reads counts the documents that Firestore would have billed, missing ones included.

@@ -52,6 +52,9 @@ func Start(opts Options) (*Sandbox, error) {
 // Reads counts the documents that Firestore would have billed.
 func (s *Sandbox) Reads() int64 { return s.firestore.Reads() }
 
+// DelayReads makes each batch of reads take longer, as a source across a network does.
+func (s *Sandbox) DelayReads(delay time.Duration) { s.firestore.delay.Store(int64(delay)) }
+
 // Close stops both stores and drops their connections.
 func (s *Sandbox) Close() {
 	s.firestore.Close()

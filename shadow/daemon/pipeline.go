@@ -3,6 +3,7 @@ package daemon
 import (
 	"context"
 	"errors"
+	"slices"
 	"sync"
 	"time"
 
@@ -143,4 +144,15 @@ func (p *pipeline) audit(ctx context.Context) {
 		p.log.Info("audited the live store", "keys", survey.Keys, "verdicts", survey.Verdicts, "malformed", survey.Malformed,
 			"abandoned_versions", survey.Abandoned, "unconfigured_namespaces", survey.Unconfigured)
 	}
+}
+
+// AwaitVerdicts returns once this daemon holds no event or read without a verdict.
+func (d *Daemon) AwaitVerdicts(ctx context.Context) error {
+	busy := func(p *pipeline) bool { return p.engine.Backlog().Total() > 0 }
+	for slices.ContainsFunc(d.pipelines(), busy) {
+		if !pause(ctx, retryInterval) {
+			return ctx.Err()
+		}
+	}
+	return nil
 }

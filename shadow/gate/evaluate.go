@@ -227,7 +227,7 @@ func summarize(gate *api.Gate) string {
 		}
 		return fmt.Sprintf("%s passes: %s of %s left a stale read, over %s.", gate.Stage, human.Count(stale), human.Plural(changes, "tested change"), human.Plural(hits, "judged hit"))
 	}
-	reason := deciding.Message
+	reason, _, _ := strings.Cut(deciding.Message, ". ")
 	if deciding.Namespace != "" && len(gate.Namespaces) > 1 {
 		reason = "in " + deciding.Namespace + ", " + reason
 	}

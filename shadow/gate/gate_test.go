@@ -249,7 +249,7 @@ func TestALowTrafficStageSaysHowLongAndDrillsShortenIt(t *testing.T) {
 		r.run(time.Hour-poll, func(tr *traffic) { tr.clean = 0 })
 	}
 	check := checkNamed(r.gates()[0], "max_stale_changes")
-	want := "0 of 48 tested changes left a stale read; it needs 640 more clean changes, about 26.7 days at today's rate, or one drill of 10 changes each to 64 test entities"
+	want := "0 of 48 tested changes left a stale read; it needs 640 more clean changes, about 26.7 days at today's rate. A drill that changes 64 test entities 10 times each would supply them"
 	if check.Message != want {
 		t.Errorf("got %q", check.Message)
 	}

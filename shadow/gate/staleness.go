@@ -37,14 +37,10 @@ func (e *examination) needed(check *api.Check, c changes, limit float64) {
 	}
 	check.Message += "; it needs " + human.Plural(more, "more clean change")
 	e.eta(check, more, e.day.Capped.Tested-e.day.Capped.Stale)
-	drill := fmt.Sprintf("%d changes each to %s", changesPerEntity, human.Plural((more+changesPerEntity-1)/changesPerEntity, "test entity"))
-	switch {
-	case e.at.Run != "":
-		check.Message += fmt.Sprintf(", at most %d to an entity", changesPerEntity)
-	case e.Drills:
-		check.Message += ", or one drill of " + drill
-	default:
-		check.Message += ", or with `drills: true` one drill of " + drill
+	entities := human.Plural((more+changesPerEntity-1)/changesPerEntity, "test entity")
+	check.Message += fmt.Sprintf(". A drill that changes %s %d times each would supply them", entities, changesPerEntity)
+	if !e.Drills && e.at.Run == "" {
+		check.Message += ", with `drills: true`"
 	}
 }
 
