@@ -3,6 +3,7 @@ package daemon_test
 import (
 	"fmt"
 	"net/http"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -11,6 +12,7 @@ import (
 	"github.com/shadowd/shadowd/shadow/api"
 	"github.com/shadowd/shadowd/shadow/daemon"
 	"github.com/shadowd/shadowd/shadow/daemon/config"
+	"github.com/shadowd/shadowd/shadow/store/redisstore"
 )
 
 func TestOutages(t *testing.T) {
@@ -173,5 +175,34 @@ func TestDiagnose(t *testing.T) {
 	s.redis = "user:hunter2@" + testenv.Addr(testenv.FreePort(t))
 	if got := diagnose(); strings.Contains(got, "hunter2") || strings.Count(got, `"error"`) != 3 {
 		t.Error(got)
+	}
+}
+
+func TestTheShippedRedisUsers(t *testing.T) {
+	t.Parallel()
+	acl, _ := filepath.Abs("../../deploy/redis.acl")
+	s := embedded(t)
+	s.redis = testenv.Redis(t, "--aclfile", acl)
+	live, own := "redis://shadowd-live:CHANGE-THIS-PASSWORD@"+s.redis+"/0", "redis://shadowd:CHANGE-THIS-ONE-TOO@"+s.redis+"/0"
+	planted := s.plant(s.redisClient(0), 1, "lang", "u", "never")
+	r := s.start(quick+"audit: {every: 1s}\nstate: {partitions: 2}\n", func(o *daemon.Options) {
+		o.Config.Live.URL, o.Config.Shadow.URL, o.Config.State.URL = live, own, own
+	})
+	r.send(sender("pod", 1), off("u", ""))
+	testenv.Eventually(t, "an audit and a shadow hit", func() bool {
+		r.send(off("u", ""))
+		return len(r.findings()) == 1 && r.metric(api.MetricVerdicts, `"shadow"`, `"match"`) > 0
+	})
+	if log := r.log.String(); strings.Contains(log, `"ERROR"`) {
+		t.Error(log)
+	}
+	for _, address := range []string{live, own} {
+		client, _ := redisstore.Dial(address)
+		defer client.Close()
+		for _, command := range [][]any{{"SET", planted, "x"}, {"DEL", planted}, {"FLUSHDB"}, {"EVAL", "return redis.call('DEL', ARGV[1])", 0, planted}} {
+			if client.Do(t.Context(), command...).Err() == nil {
+				t.Errorf("%s may %s", address, command[0])
+			}
+		}
 	}
 }

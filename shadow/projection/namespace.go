@@ -115,11 +115,11 @@ func (ns *Namespace) compileValue() *SpecError {
 }
 
 func (ns *Namespace) compileAllows() *SpecError {
-	if ns.Spec.Allows == "" {
+	if ns.Allows == "" {
 		return nil
 	}
 	var err error
-	if ns.allows, err = compileExpression(ns.Spec.Allows, "value", cel.DynType); err != nil {
+	if ns.allows, err = compileExpression(ns.Allows, "value", cel.DynType); err != nil {
 		return &SpecError{"allows", err.Error()}
 	}
 	ofMissing, _ := ns.Project(nil)

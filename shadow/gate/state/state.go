@@ -190,7 +190,8 @@ func (s *Store) save(ctx context.Context, once Once) (saved bool, err error) {
 	maps.Copy(next.Pages, s.manifest.Pages)
 	if once != (Once{}) {
 		others := slices.DeleteFunc(slices.Clone(next.Writers), func(l landed) bool { return l.Writer == once.Writer })
-		next.Writers = append(others[max(0, len(others)-rememberedUpdates+1):], landed(once))
+		others = append(others, landed(once))
+		next.Writers = others[max(0, len(others)-rememberedUpdates):]
 	}
 	update := NewID()
 	for name, page := range edits {
