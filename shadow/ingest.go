@@ -2,6 +2,7 @@ package shadow
 
 import (
 	"errors"
+	"math"
 
 	"github.com/shadowd/shadowd/shadow/api"
 )
@@ -40,6 +41,13 @@ type profile struct {
 const unsampledWeight = 1000
 
 var faceValue = &profile{weight: unsampledWeight}
+
+func sampleWeight(rate float64) int64 {
+	if rate <= 0 {
+		return unsampledWeight
+	}
+	return int64(math.Round(unsampledWeight / max(rate, 1e-6)))
+}
 
 // version names the key that an instance reads and invalidates. Zero is unknown.
 type version struct{ global, policy int32 }
@@ -83,7 +91,7 @@ func (e *Engine) ownVersion(ns *namespace) version {
 
 // Ingest queues a batch, and owns it from then on.
 func (e *Engine) Ingest(batch *Batch) error {
-	o := &origin{profile: faceValue, arrived: batch.Arrived.UnixMicro(), queued: len(batch.Events), size: batch.size}
+	o := &origin{profile: faceValue, arrived: batch.Arrived.UnixMicro(), size: batch.size}
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	if err := e.admitBatch(batch); err != nil {
@@ -98,6 +106,9 @@ func (e *Engine) Ingest(batch *Batch) error {
 	if batch.Sender != nil {
 		o.profile = e.newProfile(batch.Sender)
 		e.senders.take(batch, o)
+	}
+	if batch.LostInvalidation {
+		e.senders.lose(o.arrived-e.settle, o.arrived)
 	}
 	if batch.Receipt != "" {
 		o.tally = &Tally{Receipts: []string{batch.Receipt}}

@@ -2,6 +2,7 @@ package shadow
 
 import (
 	"bytes"
+	"slices"
 
 	"github.com/shadowd/shadowd/shadow/api"
 	"github.com/shadowd/shadowd/shadow/projection"
@@ -167,15 +168,8 @@ func (q *jobQueues) start(j *job) {
 func (e *Engine) takeJobs(now Micros, limit int) (taken []*job) {
 	q := &e.jobs
 	limit = min(limit, e.budget.available(now))
-	resumed := q.resumed
-	q.resumed = nil
-	for _, j := range resumed {
-		if len(taken) < limit && j.notBefore <= now {
-			taken = append(taken, j)
-		} else {
-			q.resumed = append(q.resumed, j)
-		}
-	}
+	// Explaining a few documents must not keep the others from being decided, so at first it gets only half.
+	taken = q.takeResumed(taken, now, (limit+1)/2)
 	take := func(queue *[]*job, evenIfEarly bool) {
 		for ; len(*queue) > 0; (*queue)[0], *queue = nil, (*queue)[1:] {
 			switch j := (*queue)[0]; {
@@ -195,7 +189,19 @@ func (e *Engine) takeJobs(now Micros, limit int) (taken []*job) {
 	for class := range q.waiting {
 		take(&q.waiting[class], e.draining)
 	}
+	taken = q.takeResumed(taken, now, limit)
 	e.budget.spend(now, len(taken))
+	return taken
+}
+
+func (q *jobQueues) takeResumed(taken []*job, now Micros, limit int) []*job {
+	q.resumed = slices.DeleteFunc(q.resumed, func(j *job) bool {
+		ready := len(taken) < limit && j.notBefore <= now
+		if ready {
+			taken = append(taken, j)
+		}
+		return ready
+	})
 	return taken
 }
 

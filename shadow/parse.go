@@ -41,7 +41,9 @@ type Batch struct {
 	Events     []Event
 	Rejected   int
 	Errors     []api.LineError
-	Arrived    time.Time
+	// LostInvalidation is set if a rejected line may have been an invalidation that mattered.
+	LostInvalidation bool
+	Arrived          time.Time
 	// Receipt, if set, keeps the batch's results together. They come out of
 	// Collect only once every event is settled, with the receipt beside them.
 	Receipt string
@@ -152,6 +154,7 @@ func scanLine(line []byte) (raw rawLine, err error) {
 func (p *Parser) parseLine(batch *Batch, line []byte) error {
 	raw, err := scanLine(line)
 	if err != nil {
+		batch.LostInvalidation = batch.LostInvalidation || api.Op(raw.op) == api.OpInvalidate || (raw.op == nil && bytes.Contains(line, []byte(api.OpInvalidate)))
 		return err
 	}
 	event := Event{Line: line}
@@ -173,13 +176,8 @@ func (p *Parser) parseLine(batch *Batch, line []byte) error {
 	if err := api.CheckID(event.ID); err != nil {
 		return err
 	}
-	if event.At, err = parseTime("at", raw.at); err != nil {
-		return err
-	}
-	if event.Took, err = parseTook(raw.took); err != nil {
-		return err
-	}
-	if event.Result, err = parseResult(raw.result, event.Invalidation); err != nil {
+	if err := event.parseOutcome(&raw); err != nil {
+		batch.LostInvalidation = batch.LostInvalidation || event.Invalidation
 		return err
 	}
 	if !event.Invalidation && event.Text == nil && p.needsValue {
@@ -187,6 +185,17 @@ func (p *Parser) parseLine(batch *Batch, line []byte) error {
 	}
 	batch.Events = append(batch.Events, event)
 	return nil
+}
+
+func (event *Event) parseOutcome(raw *rawLine) (err error) {
+	if event.At, err = parseTime("at", raw.at); err != nil {
+		return err
+	}
+	if event.Took, err = parseTook(raw.took); err != nil {
+		return err
+	}
+	event.Result, err = parseResult(raw.result, event.Invalidation)
+	return err
 }
 
 var (

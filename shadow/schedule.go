@@ -35,9 +35,8 @@ func (s *schedule) add(event *Event, due Micros) {
 	}
 	s.slots[slot] = append(s.slots[slot], scheduled{due, event})
 	s.events++
-	if o := event.origin; o.size > 0 {
-		s.bytes += o.size
-		o.size = -o.size // counted
+	if event.origin.queued++; event.origin.queued == 1 {
+		s.bytes += event.origin.size
 	}
 }
 
@@ -65,6 +64,6 @@ func (s *schedule) release(until Micros, limit int) (events []scheduled, reached
 func (s *schedule) finish(event *Event) {
 	s.events--
 	if event.origin.queued--; event.origin.queued == 0 {
-		s.bytes += event.origin.size
+		s.bytes -= event.origin.size
 	}
 }

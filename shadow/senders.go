@@ -117,7 +117,7 @@ func (s *senders) take(batch *Batch, o *origin) {
 		from.gapSince = o.arrived
 	}
 	at, _ := slices.BinarySearchFunc(from.ahead, line.Seq, func(r report, seq int64) int { return int(r.seq - seq) })
-	from.ahead = slices.Insert(from.ahead, at, report{line.Seq, through, line.Lost > 0 || batch.Rejected > 0, line.Closing})
+	from.ahead = slices.Insert(from.ahead, at, report{line.Seq, through, line.Lost > 0 || batch.LostInvalidation, line.Closing})
 	s.catchUp(from, len(from.ahead) > maxSeqRanges)
 }
 

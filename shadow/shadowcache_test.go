@@ -114,6 +114,26 @@ func TestALostInvalidationIsNoStaleVerdict(t *testing.T) {
 	}
 }
 
+func TestOnlyARejectedInvalidationCastsDoubt(t *testing.T) {
+	for rejected, verdicts := range map[string]string{
+		`{"op":"invalidate","namespace":"lang","id":"u","at":1800000010010}`:    "1 unverified",
+		`{"op":"invalidate","namespace":"lang","id":"u","at":`:                  "1 unverified",
+		`{"op":"invalidate","namespace":"not_ours","id":"u","at":1800000010.1}`: "1 stale",
+		`{"op":"read","namespace":"lang","id":"u","at":1800000010010}`:          "1 stale",
+	} {
+		w := changed(t)
+		w.send(1, off(1, 0, "en"))
+		w.runUntil(10.1, 1)
+		if err := w.engine.Ingest(parser.Parse([]byte(senderLine("pod", 1, 10.1, func(s *api.Sender) { s.Closing = true })+"\n"+rejected), w.clock())); err != nil {
+			t.Fatal(err)
+		}
+		w.send(14, off(14, 0, "de"))
+		if w.finish(); w.verdicts(api.ModeShadow) != verdicts {
+			t.Errorf("%s: got %s", rejected, w.verdicts(api.ModeShadow))
+		}
+	}
+}
+
 func TestSequenceNumbers(t *testing.T) {
 	w := changed(t)
 	w.send(1, senderLine("pod", 1, 1), hit(1, "en"))

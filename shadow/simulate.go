@@ -100,7 +100,7 @@ func NewSimulation(ttls [][]time.Duration, verify Verify, key *secret.Key) *Simu
 
 // Ingest takes batches in the order of their arrival, and owns them from then on. Only the length of an event's Text matters.
 func (s *Simulation) Ingest(batch *Batch) {
-	o := &origin{profile: faceValue, arrived: batch.Arrived.UnixMicro(), queued: len(batch.Events)}
+	o := &origin{profile: faceValue, arrived: batch.Arrived.UnixMicro()}
 	if line := batch.Sender; line != nil {
 		o.profile = &profile{weight: sampleWeight(line.SampleRate)}
 		from := s.senders.byName[line.Sender]
@@ -255,11 +255,4 @@ func (s *Simulation) census() {
 	}
 	maps.DeleteFunc(s.senders.byName, func(_ string, from *sender) bool { return from.heard < s.now-longestPause })
 	s.untilCensus += len(s.senders.byName)
-}
-
-func sampleWeight(rate float64) int64 {
-	if rate <= 0 {
-		return unsampledWeight
-	}
-	return int64(math.Round(unsampledWeight / max(rate, 1e-6)))
 }

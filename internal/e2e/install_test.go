@@ -43,7 +43,7 @@ const importMirror = `PYTHONPATH=site python3 -c 'import shadowd_mirror; shadowd
 
 func TestThePythonClientInstallsFromItsWheel(t *testing.T) {
 	t.Parallel()
-	if exec.Command(testenv.Program(t, "python3"), "-c", "import pip, setuptools.command.bdist_wheel").Run() != nil {
+	if exec.Command(testenv.Program(t, "python3"), "-c", "import setuptools.command.bdist_wheel, pip").Run() != nil {
 		testenv.Missing(t, "pip, with setuptools 70.1 or later")
 	}
 	sh(t, t.TempDir(), `cp -r "$ROOT/shadow/mirror/python" source

@@ -126,7 +126,7 @@ func (p *pipeline) deliver(ctx context.Context, entry streams.Entry) {
 	}
 	batch := p.setup.parser.Parse(entry.Body, entry.Arrived)
 	p.metrics.CountEvents(metrics.Unreadable, batch.Rejected)
-	batch.Receipt, batch.Rejected = entry.ID, batch.Rejected+entry.Rejected
+	batch.Receipt, batch.LostInvalidation = entry.ID, entry.LostInvalidation || entry.Err != nil
 	for {
 		if err := p.engine.Ingest(batch); err == nil || errors.Is(err, shadow.ErrRepeat) || !pause(ctx, retryInterval) {
 			return

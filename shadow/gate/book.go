@@ -69,11 +69,14 @@ func (p *Plan) Ledger(b *Book, namespace string, side api.Mode, run string) *Led
 
 // Add enters a tally in the book.
 func (p *Plan) Add(b *Book, tally *shadow.Tally, now time.Time) error {
+	ownLedger := b.noteRuns(tally, now)
 	for series, evidence := range tally.Evidence {
-		runs := []string{series.Run}
+		var runs []string
 		if series.Run != "" {
 			runs = append(runs, allRuns)
-			b.noteRun(series.Run, now)
+		}
+		if series.Run == "" || ownLedger(series.Run) {
+			runs = append(runs, series.Run)
 		}
 		for _, run := range runs {
 			if err := p.addEvidence(b, series.Namespace, series.Mode, run, evidence, now); err != nil {
@@ -129,20 +132,27 @@ func (p *Plan) addEvidence(b *Book, namespace string, mode api.Mode, run string,
 	return nil
 }
 
-// noteRun keeps the latest runs. What older ones added to the drills stays.
-func (b *Book) noteRun(run string, now time.Time) {
-	r := edit[records](b, RecordsPage)
-	if r.Runs == nil {
-		r.Runs = map[string]time.Time{}
+// noteRuns keeps the latest runs, and says which those are. What the others add to the drills stays.
+func (b *Book) noteRuns(tally *shadow.Tally, now time.Time) (kept func(run string) bool) {
+	r := view[records](b, RecordsPage)
+	for series := range tally.Evidence {
+		if series.Run != "" {
+			if r = edit[records](b, RecordsPage); r.Runs == nil {
+				r.Runs = map[string]time.Time{}
+			}
+			r.Runs[series.Run] = now.UTC()
+		}
 	}
-	r.Runs[run] = now.UTC()
-	for _, old := range forgetOldest(r.Runs, maxRuns) {
+	kept = func(run string) bool { return !r.Runs[run].IsZero() }
+	if len(r.Runs) > maxRuns {
+		forgetOldest(r.Runs, maxRuns)
 		for _, name := range append(b.names("ledger/"), b.names("population/")...) {
-			if parts := strings.SplitN(name, "/", 5); parts[4] == old {
+			if run := strings.SplitN(name, "/", 5)[4]; run != "" && run != allRuns && !kept(run) {
 				b.remove(name)
 			}
 		}
 	}
+	return kept
 }
 
 // ErrBadReason refuses a reset that later readers couldn't understand.

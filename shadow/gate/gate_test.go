@@ -274,6 +274,17 @@ func TestATestRunIsJudgedAlone(t *testing.T) {
 	}
 }
 
+func TestOldRunsAreForgottenButTheirDrillsStay(t *testing.T) {
+	r := newRollout(t, func(r *rollout) { r.stages[0].Drills = true })
+	for n := range 40 {
+		r.run(poll, func(tr *traffic) { tr.series.Run = fmt.Sprint(n) })
+	}
+	tested := func(run string) int64 { return r.plan.Ledger(r.book, "ns", api.ModeShadow, run).All.Tested }
+	if drills := r.gates()[0].Coverage[0].DrillChanges; drills != 800 || tested("7") != 0 || tested("8") != 20 {
+		t.Errorf("got %d in drills, and %d and %d in runs", drills, tested("7"), tested("8"))
+	}
+}
+
 func TestQueries(t *testing.T) {
 	r := newRollout(t, func(r *rollout) {
 		r.stages[0].Queries = []gate.Query{{Name: "errors", Query: "q", Min: new(0.0), Max: new(1.0)}}

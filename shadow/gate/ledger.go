@@ -1,6 +1,8 @@
 package gate
 
 import (
+	"cmp"
+	"maps"
 	"slices"
 	"time"
 
@@ -206,20 +208,12 @@ func (l *Ledger) noteServing(serving map[string]shadow.Micros) {
 	forgetOldest(l.Serving, maxRevisions)
 }
 
-// forgetOldest trims times to limit entries, and returns the names that it removed.
-func forgetOldest(times map[string]time.Time, limit int) []string {
-	if len(times) <= limit {
-		return nil
-	}
-	var names []string
-	for name := range times {
-		names = append(names, name)
-	}
-	slices.SortFunc(names, func(a, b string) int { return times[b].Compare(times[a]) })
-	for _, name := range names[limit:] {
+// forgetOldest trims times to limit entries.
+func forgetOldest(times map[string]time.Time, limit int) {
+	names := slices.SortedFunc(maps.Keys(times), func(a, b string) int { return cmp.Or(times[b].Compare(times[a]), cmp.Compare(a, b)) })
+	for _, name := range names[min(limit, len(names)):] {
 		delete(times, name)
 	}
-	return names[limit:]
 }
 
 // wrong counts the reads with a verdict, fair or audited.

@@ -22,7 +22,7 @@ import (
 const (
 	// MaxBytes bounds all the streams together. Each has an equal share.
 	MaxBytes = 512 << 20
-	// An entry begins with its format, the batch's arrival time, and whether lines of it were rejected.
+	// An entry begins with its format, whether the batch lost an invalidation, and its arrival time.
 	entryFormat = 1
 	headerBytes = 10
 )
@@ -78,7 +78,7 @@ func (s *Streams) Append(ctx context.Context, batch *shadow.Batch) error {
 	var added []*redis.Cmd
 	_, err := s.client.Pipelined(ctx, func(pipe redis.Pipeliner) error {
 		for partition, part := range parts {
-			if len(part) == headerBytes {
+			if len(part) == headerBytes && !batch.LostInvalidation {
 				continue
 			}
 			identity := attempt
@@ -107,7 +107,10 @@ func (s *Streams) Append(ctx context.Context, batch *shadow.Batch) error {
 }
 
 func (s *Streams) split(batch *shadow.Batch) (parts [][]byte, hasEvents []bool) {
-	header := binary.BigEndian.AppendUint64([]byte{entryFormat, byte(min(batch.Rejected, 1))}, uint64(batch.Arrived.UnixMicro()))
+	header := binary.BigEndian.AppendUint64([]byte{entryFormat, 0}, uint64(batch.Arrived.UnixMicro()))
+	if batch.LostInvalidation {
+		header[1] = 1
+	}
 	parts, hasEvents = make([][]byte, s.partitions), make([]bool, s.partitions)
 	for partition := range parts {
 		parts[partition] = append(append([]byte{}, header...), batch.SenderLine...)
@@ -161,10 +164,10 @@ func (s *Streams) Oldest(ctx context.Context, from, to int) (oldest time.Time, e
 
 // Entry is one partition's part of a batch.
 type Entry struct {
-	ID       string
-	Body     []byte
-	Arrived  time.Time
-	Rejected int
+	ID               string
+	Body             []byte
+	Arrived          time.Time
+	LostInvalidation bool
 	// Err says why the entry can't be read.
 	Err error
 }
@@ -178,5 +181,5 @@ func (s *Streams) open(message redis.XMessage) Entry {
 	if err != nil {
 		return Entry{ID: message.ID, Err: err}
 	}
-	return Entry{message.ID, plain[headerBytes:], time.UnixMicro(int64(binary.BigEndian.Uint64(plain[2:]))), int(plain[1]), nil}
+	return Entry{message.ID, plain[headerBytes:], time.UnixMicro(int64(binary.BigEndian.Uint64(plain[2:]))), plain[1] == 1, nil}
 }
