@@ -58,9 +58,11 @@ func run(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 		auditCommand(),
 		inspectCommand(),
 		gateCommand(),
+		loadCommand(),
 		reportCommand(),
 		planCommand(),
 		rollbackCommand(),
+		alertsCommand(),
 		storeCommand(),
 		versionCommand(),
 	)

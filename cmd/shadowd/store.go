@@ -15,6 +15,7 @@ func storeCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "store", Short: "Check and compare cache stores"}
 	cmd.AddCommand(
 		storeCheckCommand(),
+		storeBenchCommand(),
 	)
 	return cmd
 }
