@@ -50,8 +50,17 @@ func (log *invalidationLog) emptied(from, to Micros) (at Micros, ok bool) {
 	return to, log.dropped >= from
 }
 
-func (log *invalidationLog) any(from, to Micros) bool {
-	return log != nil && (log.dropped >= from || slices.ContainsFunc(log.entries, func(i invalidation) bool { return i.at <= to && i.latest >= from }))
+// moreThan reports whether more than n invalidations may lie from from to to.
+func (log *invalidationLog) moreThan(n int, from, to Micros) bool {
+	if log == nil {
+		return false
+	}
+	for _, i := range log.entries {
+		if i.at <= to && i.latest >= from {
+			n--
+		}
+	}
+	return n < 0 || log.dropped >= from
 }
 
 func (e *Engine) logInvalidation(ns *namespace, event *Event) {

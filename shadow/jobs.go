@@ -42,7 +42,8 @@ type inquiry struct {
 	filled  fill
 
 	probes  int
-	assumed bool // wrong, given that its document was missing between two probes
+	assumed bool   // wrong, given that its document was missing between two probes
+	deleted Micros // just before those probes, or zero
 	fields  []string
 	grant   grant
 	access  api.Access

@@ -74,7 +74,7 @@ func (e *Engine) decide(j *job, r *read) (verdict api.Verdict, probe Micros) {
 	if around.probe != 0 || around.unproved {
 		return api.Unverified, 0
 	}
-	r.assumed = around.assumed
+	r.assumed, r.deleted = around.assumed, around.deleted
 	return e.confirmFetched(j, r, lo, hi), 0
 }
 

@@ -94,6 +94,18 @@ func TestMissingDocuments(t *testing.T) {
 		w.send(50, hit(50, "de"), hit(50, ""))
 		w.expect(api.ModeLive, "1 match, 1 stale", "missed_invalidation 29.8765×1")
 	})
+	t.Run("a deletion just after a stale read doesn't hide it", func(t *testing.T) {
+		w := changed(t)
+		w.remove(20.5, "u")
+		w.send(21, hit(20, "en"), invalidation("u", 20.51, api.ResultInvalidate))
+		w.expect(api.ModeLive, "1 stale", "missed_invalidation 10×1")
+	})
+	t.Run("a second invalidation may be of a life between two probes", func(t *testing.T) {
+		w := changed(t)
+		w.remove(20.5, "u")
+		w.send(21, hit(20, "en"), invalidation("u", 20.51, api.ResultInvalidate), invalidation("u", 20.7, api.ResultInvalidate))
+		w.expect(api.ModeLive, "1 unverified")
+	})
 	t.Run("a cached absence goes stale", func(t *testing.T) {
 		w := newWorld(t)
 		w.write(10, "u", "language", "en")

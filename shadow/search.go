@@ -28,6 +28,8 @@ type sighting struct {
 	unproved bool
 	// assumed is set if a gap between two probes was counted as absence.
 	assumed bool
+	// deleted is the time of a proved deletion before every such gap, or zero.
+	deleted Micros
 }
 
 func (s *search) latest(lo, hi Micros) sighting {
@@ -47,7 +49,9 @@ func (s *search) latest(lo, hi Micros) sighting {
 				seen.probe = max(seen.probe, oldest)
 				break
 			}
-			seen.assumed, next = true, s.facts[seen.index-1].to
+			seen.assumed, seen.deleted, next = true, 0, s.facts[seen.index-1].to
+		} else if seen.assumed && seen.deleted == 0 && !f.missing {
+			seen.deleted = f.to + 1
 		}
 		digest := f.digest(s.ns)
 		if seen.found = digest == s.value; seen.found {

@@ -45,8 +45,7 @@ func (e *Engine) standingVerdict(r *read) api.Verdict {
 	if e.senders.doubts(r.origin, r.from) {
 		return api.Unverified
 	}
-	// A write between two probes of a missing document may have made the value true for a moment.
-	if from, to := r.from-e.tolerance, e.lastRelevant(r); r.assumed && (losses.overlaps(from, to) || r.entity.invalidations().any(from, to)) {
+	if r.assumed && e.mayHideWrite(r) {
 		return api.Unverified
 	}
 	if r.entity.side == shadowSide && r.mode != api.ModeControl {
@@ -63,6 +62,16 @@ func (e *Engine) standingVerdict(r *read) api.Verdict {
 		ep.verdict = api.Stale
 	}
 	return ep.verdict
+}
+
+// mayHideWrite reports that a write between two probes of a missing document may have made
+// the value true for a moment. The invalidation of a proved deletion is no sign of one.
+func (e *Engine) mayHideWrite(r *read) bool {
+	from, to, explained := r.from-e.tolerance, e.lastRelevant(r), 0
+	if r.deleted != 0 {
+		from, explained = r.deleted, 1
+	}
+	return e.senders.losses.overlaps(from, to) || r.entity.invalidations().moreThan(explained, from, to)
 }
 
 // abandon ends a read that can't be judged. A fair one was admitted, so it counts as unverified.
