@@ -76,7 +76,7 @@ type player struct {
 
 // play returns the time by which the episode's finding is known, and whether the app behaved as the fault should make it.
 func (p *player) play() (at time.Time, ok bool) {
-	ns := p.Namespaces[p.episode.Namespace]
+	ns := p.Namespaces[p.Namespace]
 	switch p.fault {
 	case workload.OversizedEntry:
 		return at, p.read(nil).result == api.ResultPayloadTooLarge
@@ -134,7 +134,7 @@ func (p *player) read(duringFetch func()) read {
 }
 
 func (p *player) store(text []byte, ttl time.Duration) {
-	if p.cache.Set(p.ctx, p.key(int(p.version.Load()), p.Entity, p.episode.Namespace), text, ttl) != nil {
+	if p.cache.Set(p.ctx, p.key(int(p.version.Load()), p.Entity, p.Namespace), text, ttl) != nil {
 		p.spoiled = true
 	}
 }

@@ -39,7 +39,7 @@ func storeBenchCommand() *cobra.Command {
 				break
 			}
 		}
-		err := out.print(map[string]any{"stores": results}, func(w io.Writer) { fmt.Fprintln(w, results) })
+		err := out.print(results, func(w io.Writer) { fmt.Fprintln(w, results) })
 		if err == nil && results.Failed() {
 			return exitFailed
 		}

@@ -134,7 +134,7 @@ const (
 	MaxDuration  = 365 * 24 * time.Hour
 )
 
-func within(value, least, most float64) bool { return value >= least && value <= most }
+func upTo(value, most float64) bool { return value >= 0 && value <= most }
 
 func (w *Workload) problem() (key, problem string) {
 	type rule struct {
@@ -148,16 +148,16 @@ func (w *Workload) problem() (key, problem string) {
 		{w.Ramp == "" || w.Ramp == FirestoreRamp, "ramp", "write `firestore`, or leave it out"},
 		{w.Arrivals == Poisson || w.Arrivals == Constant, "arrivals", "write `poisson` or `constant`"},
 		{w.Entities >= 1 && w.Entities <= MaxEntities, "entities", fmt.Sprintf("give a number from 1 to %d", MaxEntities)},
-		{within(w.Zipf, 0, 10), "zipf", "give an exponent from 0 (uniform) to 10"},
+		{upTo(w.Zipf, 10), "zipf", "give an exponent from 0 (uniform) to 10"},
 		{w.Risk == "" || w.Risk == "low" || w.Risk == "critical", "risk", "write `low` or `critical`"},
 		{w.Risk == "" || len(w.Namespaces) == 0, "risk", "risk and namespaces both choose what is read; keep one"},
-		{within(w.Changes, 0, 1), "changes", "give writes for each read, from 0 to 1"},
-		{within(w.UnrelatedWrites, 0, 1), "unrelated_writes", "give writes for each read, from 0 to 1"},
+		{upTo(w.Changes, 1), "changes", "give writes for each read, from 0 to 1"},
+		{upTo(w.UnrelatedWrites, 1), "unrelated_writes", "give writes for each read, from 0 to 1"},
 		{w.Instances >= 1 && w.Instances <= MaxInstances, "instances", fmt.Sprintf("give a number from 1 to %d", MaxInstances)},
 	}
 	for i, stage := range w.Stages {
 		rules = append(rules,
-			rule{within(stage.Rate, 0, MaxRate), fmt.Sprintf("stages.%d.rate", i), fmt.Sprintf("give reads a second, from 0 to %d", MaxRate)},
+			rule{upTo(stage.Rate, MaxRate), fmt.Sprintf("stages.%d.rate", i), fmt.Sprintf("give reads a second, from 0 to %d", MaxRate)},
 			rule{stage.For > 0 && stage.For <= MaxDuration, fmt.Sprintf("stages.%d.for", i), "give the stage's length, as in `for: 10s`"})
 	}
 	for i, outage := range w.Outages {

@@ -1,6 +1,7 @@
 package recording_test
 
 import (
+	"bytes"
 	"fmt"
 	"log"
 	"os"
@@ -10,12 +11,11 @@ import (
 
 // The file was written by the first release of the format, and must stay readable.
 func ExampleReader() {
-	file, err := os.Open("testdata/v1.recording")
+	file, err := os.ReadFile("testdata/v1.recording")
 	if err != nil {
 		log.Fatal(err)
 	}
-	defer file.Close()
-	reader, err := recording.NewReader(file)
+	reader, err := recording.NewReader(bytes.NewReader(file))
 	if err != nil {
 		log.Fatal(err)
 	}

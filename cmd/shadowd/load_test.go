@@ -1,0 +1,56 @@
+package main
+
+import (
+	"bytes"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/shadowd/shadowd/loadgen"
+)
+
+// loadWith runs `shadowd load` on its own sandbox. Lateness says more about the test machine than the product, so it is let pass.
+func loadWith(t *testing.T, args string) (result *loadgen.Result, path string) {
+	t.Helper()
+	path = filepath.Join(t.TempDir(), "result.json")
+	var stdout, stderr bytes.Buffer
+	code := run(t.Context(), append(strings.Fields("load --late-after 1m "+args), "--out", path), &stdout, &stderr)
+	result, err := readLoadResult(path)
+	if code != 0 || err != nil || !result.Truth.Judged {
+		t.Fatalf("exit %d, %v\n%s%s", code, err, &stderr, &stdout)
+	}
+	return result, path
+}
+
+func TestLoadScoresTheDaemon(t *testing.T) {
+	for name, c := range map[string]struct {
+		args  string
+		kinds int
+	}{
+		"every fault, cache on":     {"faults --rate 100 --duration 4s --entities 20", 9},
+		"shadow mode":               {"steady --mode off --rate 100 --duration 3s --entities 20 --fault fill_race=3,missed_invalidation=3,clean_change=3", 3},
+		"no fault gives no finding": {"entitlements --rate 300 --duration 2s --entities 3", 0},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			result, _ := loadWith(t, c.args)
+			if truth := result.Truth; len(truth.Faults) != c.kinds || truth.Total.RightCause != truth.Total.Planted || truth.FalseAlarms > 0 {
+				t.Error(result)
+			}
+		})
+	}
+}
+
+func TestLoadChecksAndMerges(t *testing.T) {
+	t.Parallel()
+	result, path := loadWith(t, "--mode check --rate 100 --duration 1s --entities 3")
+	if result.Check.Verdicts["match"] == 0 {
+		t.Error(result)
+	}
+	var stdout bytes.Buffer
+	run(t.Context(), []string{"load", "merge", "--json", path, path}, &stdout, os.Stderr)
+	if merged, err := loadgen.ReadResult(&stdout); err != nil || merged.Check.Latency.Count != 2*result.Check.Reads {
+		t.Error(merged, err)
+	}
+}
