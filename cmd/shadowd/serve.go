@@ -48,6 +48,7 @@ func serveCommand() *cobra.Command {
 
 func (f *serveFlags) serve(cmd *cobra.Command) (err error) {
 	ctx := cmd.Context()
+	go paceCollector(ctx)
 	reloads := make(chan os.Signal, 1)
 	signal.Notify(reloads, syscall.SIGHUP)
 	defer signal.Stop(reloads)
