@@ -13,6 +13,8 @@ import (
 const (
 	// maxBatch is the most operations that are handed on together.
 	maxBatch = 256
+	// tick is the least time between two wake-ups. An idle timer is no finer, and a busy one would only break up the batches.
+	tick = time.Millisecond
 	// giveUpAfter is how far past the limit on lateness an operation is dropped, so that an overloaded run still ends.
 	giveUpAfter = 5 * time.Second
 	callTimeout = 10 * time.Second
@@ -32,7 +34,9 @@ func drive(ctx context.Context, start time.Time, ops iter.Seq2[workload.Op, erro
 		if op.At > elapsed || len(due) == maxBatch {
 			issue(due)
 			due = due[:0]
-			if !waitOn(ctx, timer, op.At-time.Since(start)) {
+		}
+		if op.At > elapsed {
+			if !waitOn(ctx, timer, max(op.At, elapsed+tick)-time.Since(start)) {
 				return nil
 			}
 			elapsed = time.Since(start)

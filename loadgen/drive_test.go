@@ -50,7 +50,7 @@ func paceReads(t *testing.T, stall time.Duration) (result *Result) {
 
 func TestAStallShowsInFull(t *testing.T) {
 	calm, stalled, stuck := paceReads(t, 0), paceReads(t, 1400*time.Millisecond), paceReads(t, 8*time.Second)
-	if math.Abs(calm.AchievedRate-2000) > 20 || calm.On.Latency.P99.Seconds > 0.002 || len(calm.Failures) > 0 {
+	if math.Abs(calm.AchievedRate-2000) > 20 || calm.On.Latency.P99.Seconds > 0.003 || len(calm.Failures) > 0 {
 		t.Errorf("without a stall:\n%v", calm)
 	}
 	if p99 := stalled.On.Latency.P99; p99.Low <= 1 || p99.Low > p99.Seconds || p99.High <= p99.Seconds || !strings.Contains(stalled.String(), "late, and 0 of them") {

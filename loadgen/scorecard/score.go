@@ -66,6 +66,12 @@ func (w *world) score(findings map[string]*api.Finding, key *secret.Key) error {
 		if !found[e] {
 			judge.mistake("missed: %v, %s", e, cause)
 		}
+		if !found[e] && cause != divergent {
+			judge.MissedStale++
+		}
+		if !w.flaggedByNaive[e] && cause != divergent {
+			w.card.Naive.MissedStale++
+		}
 		if w.flaggedByNaive[e] {
 			w.card.Naive.Found++
 		}

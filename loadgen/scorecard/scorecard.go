@@ -28,7 +28,9 @@ type Card struct {
 // Score counts episodes, except for FlaggedReads.
 type Score struct {
 	Found, RightCause, FalseAlarms int
-	FlaggedReads                   int64
+	// MissedStale leaves out other users' entries, which stay unverified if they are read only as a document is created.
+	MissedStale  int
+	FlaggedReads int64
 	// Mistakes describes the first few.
 	Mistakes []string
 }
@@ -56,9 +58,10 @@ func (c *Card) String() string {
 	fmt.Fprintf(&out, "%s, %s wrong, in %s\n", human.Plural(c.Reads, "read"), human.Count(c.WrongReads), human.Plural(c.Planted(), "episode"))
 	fmt.Fprintf(&out, "shadow mode: %v\nlive mode: %v\n", c.Episodes[api.ModeShadow], c.Episodes[api.ModeLive])
 	table := tabwriter.NewWriter(&out, 0, 0, 2, ' ', 0)
-	fmt.Fprintln(table, "\tfalse alarms\tepisodes found\tcauses right\treads flagged")
+	fmt.Fprintln(table, "\tfalse alarms\tepisodes found\tstale ones missed\tcauses right\treads flagged")
 	row := func(name string, s Score) {
-		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\n", name, human.Count(s.FalseAlarms), human.Count(s.Found), human.Count(s.RightCause), human.Count(s.FlaggedReads))
+		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\t%s\n", name,
+			human.Count(s.FalseAlarms), human.Count(s.Found), human.Count(s.MissedStale), human.Count(s.RightCause), human.Count(s.FlaggedReads))
 	}
 	row("shadowd", c.Judge)
 	row("the source's current value", c.Naive)

@@ -27,8 +27,8 @@ func TestAccuracy(t *testing.T) {
 	if int64(planted) < *reads/1000 || len(card.Episodes[api.ModeShadow]) != 3 || len(card.Episodes[api.ModeLive]) != 6 {
 		t.Error("the traffic has too few episodes, or lacks a kind")
 	}
-	if judge.FalseAlarms > 0 || judge.Found < planted || 100*judge.RightCause < 99*planted {
-		t.Error("want no false alarm, every episode found, and 99% of causes right")
+	if judge.FalseAlarms > 0 || judge.MissedStale > 0 || 1000*judge.Found < 999*planted || 100*judge.RightCause < 99*planted {
+		t.Error("want no false alarm, every stale episode and 99.9% of all found, and 99% of causes right")
 	}
 	if card.Naive.FalseAlarms == 0 {
 		t.Error("the traffic has no race that would fool a plain comparison")
