@@ -9,7 +9,7 @@ builds:
     ldflags: ["-s -w -X main.release={{.Version}}"]
 archives:
   - formats: [tar.gz]
-    files: [README.md, CHANGELOG.md, docs/**, alerts/*.yml, dashboards/json/**, dashboards/provisioning/**, xk6-fscache/**/*.js, xk6-fscache/**/*.d.ts]
+    files: [README.md, CHANGELOG.md, docs, alerts/*.yaml, dashboards/json, dashboards/provisioning, xk6-fscache/index.*, xk6-fscache/src, xk6-fscache/scripts]
 checksum:
   name_template: checksums.txt
 changelog:

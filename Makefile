@@ -2,8 +2,9 @@ PYTHON_PACKAGE := shadow/mirror/python
 PYTHON_TREES := $(PYTHON_PACKAGE) examples/python-app
 # The race detector needs a C compiler. Without one, the tests run without it.
 RACE := $(if $(filter 1,$(shell go env CGO_ENABLED)),-race)
+FUZZ_TIME := 30s
 
-.PHONY: build demo test lint accuracy k6
+.PHONY: build demo test lint accuracy k6 chaos soak bench fuzz release-check
 
 build:
 	go build -o bin/shadowd ./cmd/shadowd
@@ -29,3 +30,20 @@ accuracy:
 
 k6: build
 	xk6-fscache/scripts/sandbox.sh bin/shadowd
+
+chaos:
+	go test ./internal/e2e -run TestChaos -v -timeout 30m -chaos-rounds 50
+
+soak:
+	go test ./internal/bench -run '^$$' -bench Soak -benchtime 1x -timeout 40m
+
+# The comparison with vegeta needs it on the PATH: go install github.com/tsenart/vegeta/v12@v12.13.0
+bench:
+	go test ./internal/bench -run '^$$' -bench 'Events|Audit|Gates' -benchtime 1x -timeout 2h
+
+fuzz:
+	for package in $$(go list ./...); do for target in $$(go test $$package -list '^Fuzz' | grep '^Fuzz'); do \
+		go test $$package -run '^$$' -fuzz "^$$target$$" -fuzztime $(FUZZ_TIME) || exit; done; done
+
+release-check:
+	go test ./internal/e2e -run TestRelease -v -timeout 30m -release

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"math"
+	"os"
 	"slices"
 	"strings"
 	"time"
@@ -45,14 +46,14 @@ func inspectCommand() *cobra.Command {
 		Short: "Show the timeline of a finding or an entity, and what to fix",
 		Long: "Show the timeline of a finding or an entity, and what to fix. Without an argument, list the latest findings.\n" +
 			"ENTITY is an id, or the digest that a finding shows. Ids need $" + secret.Variable + ".\n" +
-			"It reads the state Redis of the configuration, or with --url or without a configuration, a daemon.",
+			"It asks the daemon at --url or $SHADOWD_URL, or else reads the state Redis of the configuration.",
 		Args: cobra.MaximumNArgs(2),
 	}
 	file, from, out := addConfigFlag(cmd), addRemoteFlag(cmd), addOutputFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
 		var c *config.Config
 		var all api.Findings
-		if from.url != "" || !file.exists() {
+		if from.url != "" || !file.exists() || (file.path == "" && os.Getenv("SHADOWD_URL") != "") {
 			err = from.call(cmd.Context(), fmt.Sprint("/v1/findings?limit=", math.MaxInt32), nil, &all)
 		} else if c, err = file.load(); err == nil {
 			all.Findings, err = storedFindings(cmd.Context(), c)

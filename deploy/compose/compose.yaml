@@ -29,7 +29,7 @@ services:
     secrets: [read_token]
     volumes:
       - ./prometheus.yml:/etc/prometheus/prometheus.yml:ro
-      - ../../alerts/rules.yml:/etc/prometheus/rules.yml:ro
+      - ../../alerts/rules.yaml:/etc/prometheus/rules.yml:ro
       - prometheus:/prometheus
     ports: ["127.0.0.1:9090:9090"]
     restart: unless-stopped
@@ -41,7 +41,7 @@ services:
       GF_ANALYTICS_CHECK_FOR_UPDATES: "false"
     volumes:
       - ../../dashboards/provisioning:/etc/grafana/provisioning:ro
-      - ../../dashboards/json:/var/lib/grafana/dashboards:ro
+      - ../../dashboards/json:/var/lib/grafana/dashboards/shadowd:ro
     ports: ["127.0.0.1:3000:3000"]
     restart: unless-stopped
 
