@@ -27,6 +27,8 @@ lint:
 accuracy:
 	go test ./shadow -run TestJudgeAgainstOracle -v -histories 200000
 	go test ./shadow/gate -run TestErrorRates -v -weeks 400
+	go test ./shadow -run "Budget|Bill" -v -full-scale
+	go test ./loadgen/scorecard -run TestAccuracy -v -reads 10000000
 
 k6: build
 	xk6-fscache/scripts/sandbox.sh bin/shadowd
