@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/shadowd/shadowd/shadow/api"
-	"github.com/shadowd/shadowd/shadow/daemon/streams"
+	"github.com/shadowd/shadowd/shadow/daemon/internal/streams"
 )
 
 const (

@@ -16,7 +16,7 @@ import (
 
 	"github.com/shadowd/shadowd/shadow"
 	"github.com/shadowd/shadowd/shadow/api"
-	"github.com/shadowd/shadowd/shadow/daemon/metrics"
+	"github.com/shadowd/shadowd/shadow/daemon/internal/metrics"
 	"github.com/shadowd/shadowd/shadow/recording"
 )
 

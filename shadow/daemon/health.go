@@ -7,7 +7,7 @@ import (
 	"net/http"
 	"time"
 
-	"github.com/shadowd/shadowd/shadow/daemon/metrics"
+	"github.com/shadowd/shadowd/shadow/daemon/internal/metrics"
 )
 
 const (

@@ -8,8 +8,8 @@ import (
 	"time"
 
 	"github.com/shadowd/shadowd/shadow"
-	"github.com/shadowd/shadowd/shadow/daemon/metrics"
-	"github.com/shadowd/shadowd/shadow/daemon/streams"
+	"github.com/shadowd/shadowd/shadow/daemon/internal/metrics"
+	"github.com/shadowd/shadowd/shadow/daemon/internal/streams"
 	"github.com/shadowd/shadowd/shadow/gate"
 )
 

@@ -1,6 +1,7 @@
 package state_test
 
 import (
+	"context"
 	"encoding/json"
 	"errors"
 	"flag"
@@ -185,4 +186,18 @@ func writeFixture(t *testing.T, client *redis.Client) {
 	if err := os.WriteFile(*newFixture, append(text, '\n'), 0o644); err != nil {
 		t.Fatal(err)
 	}
+}
+
+func ExampleStore_Update() {
+	server, _ := miniredis.Run()
+	defer server.Close()
+	store := state.New(redis.NewClient(&redis.Options{Addr: server.Addr()}))
+	once := state.Once{Writer: "this daemon", Update: state.NewID()}
+	for range 2 { // as after a reply that was lost
+		_ = store.Update(context.Background(), once, func(book *gate.Book) error {
+			return plan.Add(book, &shadow.Tally{Work: shadow.Work{SourceReads: 7}}, now)
+		})
+	}
+	store.Peek(func(book *gate.Book) { fmt.Println(book.Spending().SourceReads) })
+	// Output: 7
 }
