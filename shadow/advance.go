@@ -84,7 +84,7 @@ func (e *Engine) applyStep(s *step, lookups []lookup) (fills []pendingFill, empt
 			}
 			e.applyInvalidation(ns, event)
 		case event.Text == nil:
-			e.planRecheck(ns, event, now)
+			e.readWithoutValue(ns, event, now)
 		case event.isShadowRead():
 			e.shadowRead(entities[0], event, lookups[0])
 			entities, lookups = entities[1:], lookups[1:]
@@ -96,6 +96,19 @@ func (e *Engine) applyStep(s *step, lookups []lookup) (fills []pendingFill, empt
 	e.fills.land(s.reached, landed)
 	// A store may take a batch in any order, so only an entity's latest fill goes.
 	return slices.DeleteFunc(fills, func(f pendingFill) bool { return f.entity.fill != f.fill }), emptied
+}
+
+// readWithoutValue is no sample of either cache, but it does show which one the app reads.
+func (e *Engine) readWithoutValue(ns *namespace, event *Event, now Micros) {
+	o, mode := event.origin, api.ModeLive
+	if event.Result == api.ResultDisabled {
+		mode = api.ModeShadow
+	}
+	evidence := e.tallyOf(o).evidence(ns, mode, e.testRun(event.ID))
+	if evidence.LastEvent = max(evidence.LastEvent, o.arrived); event.Result == api.ResultHit {
+		evidence.noteServing(o.revision, o.arrived)
+	}
+	e.planRecheck(ns, event, now)
 }
 
 func (e *Engine) applyInvalidation(ns *namespace, event *Event) {

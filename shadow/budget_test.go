@@ -153,6 +153,21 @@ func TestAFullQueueTakesNothingOfABatch(t *testing.T) {
 	}
 }
 
+func TestEndlessRunNamesShareOneSeries(t *testing.T) {
+	w := changed(t)
+	for n := range 3000 {
+		w.send(1, readIn("lang", fmt.Sprint("loadtest-", n, "-0"), 1, 0, api.ResultMiss, ""))
+	}
+	w.finish()
+	var all shadow.Counts
+	for _, evidence := range w.tally.Evidence {
+		all.Add(&evidence.Counts)
+	}
+	if len(w.tally.Evidence) > 1100 || all.Reads() != 3000 {
+		t.Errorf("%d reads in %d series", all.Reads(), len(w.tally.Evidence))
+	}
+}
+
 func TestIdleEntitiesAreForgotten(t *testing.T) {
 	w := changed(t)
 	w.send(1, off(1, 0, "en"), hit(1, "en"), invalidation("other", 1, ""))

@@ -4,8 +4,10 @@ import "math"
 
 const (
 	clockSamples = 16
-	// longestTransit is the most that is put down to the network rather than to a slow clock.
-	longestTransit = 250 * millisecond
+	// usualTransit is the most that is put down to the network rather than to a slow clock.
+	usualTransit = 250 * millisecond
+	// longestTransit is longer than any client waits for an answer.
+	longestTransit = 20 * second
 )
 
 // senderClock estimates a sender's clock from its batches.
@@ -36,8 +38,10 @@ func (s *senders) correctClock(from *sender, o *origin, offset Micros) {
 	clock := &from.clock
 	clock.add(clockSample{o.arrived, offset})
 	o.clock = clock
-	if least := clock.leastOffset(0); least < 0 || least > longestTransit {
-		o.correction = least
+	if least := clock.leastOffset(0); least < 0 || least > usualTransit {
+		if o.correction = least; least > 0 && least <= longestTransit && !s.confirms(clock, least) {
+			o.perhapsTransit = least
+		}
 	} else {
 		o.clockLag = least
 	}
@@ -45,6 +49,23 @@ func (s *senders) correctClock(from *sender, o *origin, offset Micros) {
 	if lag := offset - o.correction; lag > s.clockSlack {
 		o.clockLag = lag
 	}
+}
+
+// confirms reports that batches of two different seconds show this offset, which one slow batch can't.
+func (s *senders) confirms(clock *senderClock, offset Micros) bool {
+	agreeing := 0
+	for _, sample := range clock.samples {
+		if max(sample.offset-offset, offset-sample.offset) <= s.clockSlack/2 {
+			agreeing++
+		}
+	}
+	return agreeing > 1
+}
+
+// mayBeTransit reports that a read is wrong only by a correction which may just be a slow batch.
+func (e *Engine) mayBeTransit(r *read) bool {
+	o := r.origin
+	return o.perhapsTransit > 0 && !e.senders.confirms(o.clock, o.correction) && r.from-o.perhapsTransit-e.tolerance < r.episode.wrongFrom
 }
 
 func (c *senderClock) add(sample clockSample) {

@@ -210,7 +210,9 @@ func (e *Engine) Collect() *Tally {
 	e.tally, tally.Pending = new(Tally), []Pending{}
 	for _, ns := range e.namespaces {
 		for _, pending := range ns.pending {
-			tally.Pending = append(tally.Pending, pending)
+			if pending.Run == "" || len(tally.Pending) < maxTallyRuns {
+				tally.Pending = append(tally.Pending, pending)
+			}
 		}
 	}
 	return tally

@@ -20,9 +20,10 @@ type origin struct {
 	*profile
 	arrived Micros
 
-	clock      *senderClock // nil for a batch taken at face value
-	correction Micros       // added to its times
-	clockLag   Micros       // how much later than stated they may truly be
+	clock          *senderClock // nil for a batch taken at face value
+	correction     Micros       // added to its times
+	clockLag       Micros       // how much later than stated they may truly be
+	perhapsTransit Micros       // how much earlier, while the correction is not confirmed
 
 	queued, size int // events in the schedule, and the bytes that they pin
 	// A batch with a receipt has its own tally until nothing is outstanding.

@@ -74,7 +74,7 @@ func (e *Engine) logInvalidation(ns *namespace, event *Event) {
 		ns.invalidations[event.ID] = log
 		e.tracked++
 	}
-	log.add(invalidation{event.At, event.At + event.origin.clockLag, event.Result, event.origin.version(ns)})
+	log.add(invalidation{event.At - event.origin.perhapsTransit, event.At + event.origin.clockLag, event.Result, event.origin.version(ns)})
 }
 
 func (ent *entity) invalidations() *invalidationLog { return ent.ns.invalidations[ent.id] }

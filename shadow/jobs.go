@@ -88,7 +88,7 @@ type job struct {
 	clockDiffers bool
 
 	// Set by the latest call to the source.
-	answer *fact
+	answer timeline // one fact, or nil
 	took   Micros
 	skewed bool
 }

@@ -160,7 +160,9 @@ func (p *Parser) parseLine(batch *Batch, line []byte) error {
 	event := Event{Line: line}
 	switch api.Op(raw.op) {
 	case api.OpSender:
-		return parseSender(batch, line)
+		err := parseSender(batch, line)
+		batch.LostInvalidation = batch.LostInvalidation || err != nil // it may have reported some
+		return err
 	case api.OpRead:
 		event.Text, event.Value, event.traceparent = bytes.TrimSpace(raw.value), raw.digest, string(raw.traceparent)
 	case api.OpInvalidate:

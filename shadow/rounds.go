@@ -86,7 +86,7 @@ func (e *Engine) readSource(ctx context.Context, jobs []*job) error {
 	if jobs[0].probe != 0 {
 		at = time.UnixMicro(jobs[0].probe)
 	}
-	answers, digests := make([]fact, len(jobs)), make([]projection.Digest, len(jobs)*len(namespaces))
+	answers, digests := make(timeline, len(jobs)), make([]projection.Digest, len(jobs)*len(namespaces))
 	sent := e.now()
 	err := e.opts.History.Read(ctx, paths, projection.Mask(projections...), at, func(i int, doc Document) {
 		j, f := jobs[i], &answers[i]
@@ -97,14 +97,14 @@ func (e *Engine) readSource(ctx context.Context, jobs []*job) error {
 		for n, ns := range namespaces {
 			f.digests[n] = ns.Digest(doc.Fields)
 		}
-		if j.answer = f; !j.isSettledBy(f) {
+		if j.answer = answers[i : i+1 : i+1]; !j.isSettledBy(f) {
 			f.fields = cloneValue(doc.Fields).(map[string]any)
 		}
 	})
 	received := e.now()
 	for _, j := range jobs {
 		j.took = received - sent
-		j.skewed = j.answer != nil && j.probe == 0 && (j.answer.to < sent-e.clockSlack() || j.answer.to > received+e.clockSlack())
+		j.skewed = j.answer != nil && j.probe == 0 && (j.answer[0].to < sent-e.clockSlack() || j.answer[0].to > received+e.clockSlack())
 	}
 	return err
 }
@@ -154,8 +154,12 @@ func (e *Engine) takeAnswer(j *job) {
 	if j.skewed {
 		e.tally.ClockDisagreements++
 	}
-	answer := j.answer
-	j.facts.add(*answer)
+	answer := &j.answer[0]
+	if isFirst {
+		j.facts = j.answer
+	} else {
+		j.facts.add(*answer)
+	}
 	j.answer, j.clockDiffers = nil, j.clockDiffers || j.skewed
 	if !isFirst {
 		return

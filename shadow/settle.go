@@ -42,7 +42,7 @@ func (e *Engine) lastRelevant(r *read) Micros {
 // standingVerdict withdraws a wrong verdict that rests on events which may be lost or mistimed.
 func (e *Engine) standingVerdict(r *read) api.Verdict {
 	ep, losses := r.episode, e.senders.losses
-	if e.senders.doubts(r.origin, r.from) {
+	if e.senders.doubts(r.origin, r.from) || e.mayBeTransit(r) {
 		return api.Unverified
 	}
 	if r.assumed && e.mayHideWrite(r) {

@@ -100,6 +100,7 @@ func (e *Engine) shadowRead(ent *entity, event *Event, stored lookup) {
 		e.submit(r, urgent)
 	case result == api.ResultRedisError || result == api.ResultPayloadTooLarge:
 	case !event.late && ent.tracked && event.Value.Comparable() && len(e.fills) < MaxQueuedEvents:
-		e.fills.start(pendingFill{ent, ent.newFill(event.Value, event.At, event.At+event.Took), len(event.Text)})
+		start := event.At - event.origin.perhapsTransit // an earlier fill can only be emptied sooner
+		e.fills.start(pendingFill{ent, ent.newFill(event.Value, start, start+event.Took), len(event.Text)})
 	}
 }

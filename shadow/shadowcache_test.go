@@ -68,6 +68,7 @@ func TestAChangeIsTestedOnlyByAnExposedRead(t *testing.T) {
 func TestALiveChangeThatFirstLookedCleanCountsOnce(t *testing.T) {
 	w := changed(t)
 	w.send(1, miss(1, 0.01, "en"))
+	w.send(10.5, invalidation("u", 10.01, ""))
 	w.send(12, miss(12, 0.01, "de"))
 	w.send(14, hit(14, "de"), hit(14, "en"))
 	if w.finish(); !slices.Equal(w.outcomes(api.ModeLive), []shadow.Outcome{shadow.CleanChange, shadow.StaleAfterAll}) {
@@ -117,6 +118,7 @@ func TestALostInvalidationIsNoStaleVerdict(t *testing.T) {
 func TestOnlyARejectedInvalidationCastsDoubt(t *testing.T) {
 	for rejected, verdicts := range map[string]string{
 		`{"op":"invalidate","namespace":"lang","id":"u","at":1800000010010}`:    "1 unverified",
+		`{"op":"sender","sender":"other","seq":1,"lost":1}`:                     "1 unverified",
 		`{"op":"invalidate","namespace":"lang","id":"u","at":`:                  "1 unverified",
 		`{"op":"invalidate","namespace":"not_ours","id":"u","at":1800000010.1}`: "1 stale",
 		`{"op":"read","namespace":"lang","id":"u","at":1800000010010}`:          "1 stale",
@@ -173,6 +175,20 @@ func TestClockCorrection(t *testing.T) {
 		w.send(9, hit(12, "en"))
 		w.expect(api.ModeLive, "1 unverified")
 	})
+	t.Run("a sender's only batch is slow", func(t *testing.T) {
+		w := changed(t)
+		closing := func(s *api.Sender) { s.Closing = true }
+		w.send(11.4, senderLine("brief", 1, 10, closing), hit(9.9, "en"))
+		w.send(15, senderLine("brief too", 1, 13.6, closing), hit(13.5, "en")) // stale by either clock
+		w.expect(api.ModeLive, "1 unverified, 1 stale", "missed_invalidation 4.9×1")
+	})
+	t.Run("a writer's only batch is slow", func(t *testing.T) {
+		w := changed(t)
+		w.send(1, off(1, 0, "en"))
+		w.send(11.2, off(11.2, 0, "de"))
+		w.send(11.5, senderLine("brief", 1, 10.1, func(s *api.Sender) { s.Closing = true }), invalidation("u", 10.01, ""))
+		w.expect(api.ModeShadow, "")
+	})
 	t.Run("a slow first batch is not a slow clock", func(t *testing.T) {
 		w := changed(t)
 		w.send(13, senderLine("pod", 1, 9), hit(9, "en"))
@@ -201,6 +217,26 @@ func (s *flakyStore) Get(ctx context.Context, key string) ([]byte, error) {
 func (s *flakyStore) Set(ctx context.Context, key string, value []byte, ttl time.Duration) error {
 	s.sizes = append(s.sizes, len(value))
 	return s.Store.Set(ctx, key, value, ttl)
+}
+
+func TestAnEvictionIsNoTestedChange(t *testing.T) {
+	flaky := &flakyStore{evicting: true}
+	w := changed(t, func(o *shadow.Options) { flaky.Store, o.Shadow = o.Shadow, flaky })
+	w.send(1, off(1, 0, "en"), miss(1, 0, "en"))
+	for _, at := range []float64{12, 14} {
+		w.send(at, off(at, 0, "de"), miss(at, 0, "de"))
+	}
+	if w.finish(); len(w.outcomes(api.ModeShadow))+len(w.outcomes(api.ModeLive)) > 0 {
+		t.Error("a change that nobody invalidated counted as clean")
+	}
+}
+
+func TestAHitWithoutAValueStillShowsWhoServes(t *testing.T) {
+	w := changed(t)
+	w.send(1, senderLine("pod", 1, 1, func(s *api.Sender) { s.Revision = "v7" }), strings.Replace(hit(1, nil), `,"value":null`, "", 1))
+	if w.finish(); w.evidence("lang", api.ModeLive).Serving["v7"] != micros(1) {
+		t.Errorf("got %v", w.evidence("lang", api.ModeLive).Serving)
+	}
 }
 
 func TestTheRealStoreDecidesHits(t *testing.T) {

@@ -13,6 +13,9 @@ const (
 	maxTallyChanges  = 1 << 20
 	maxTallyFindings = 20_000
 	maxRevisions     = 64
+	// Ids such as loadtest-UUID each name a run of their own. Past this many, they share one.
+	maxTallyRuns = 1024
+	overflowRun  = "/others"
 )
 
 // Tally is everything that came out of the pipeline over some time. Metrics and gates both add these up.
@@ -110,6 +113,10 @@ const (
 // Of returns the evidence of series, creating it if need be.
 func (t *Tally) Of(series Series) *Evidence {
 	evidence := t.Evidence[series]
+	if evidence == nil && series.Run != "" && len(t.Evidence) >= maxTallyRuns {
+		series.Run = overflowRun
+		evidence = t.Evidence[series]
+	}
 	if evidence == nil {
 		if t.Evidence == nil {
 			t.Evidence = map[Series]*Evidence{}

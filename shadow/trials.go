@@ -43,6 +43,10 @@ func (e *Engine) noteRead(ent *entity, served projection.Digest, at Micros, evid
 	if served != t.truth || at <= t.noticed+e.tolerance || at >= t.old.expires {
 		return
 	}
+	// An entry that went by an eviction or an error tests nothing.
+	if _, invalidated := ent.invalidations().emptied(t.old.start, at); !invalidated {
+		return
+	}
 	evidence.Counts[ExposedReads]++
 	if t.counted {
 		return

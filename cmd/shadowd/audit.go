@@ -29,7 +29,7 @@ func auditCommand() *cobra.Command {
 		Use:   "audit",
 		Short: "Judge every entry of the live cache, with no change to the app",
 		Long: "Judge every entry that the app would serve. Exit 1 for a stale, divergent or malformed entry, or a namespace\n" +
-			"that isn't configured; 3 if some entries could not be verified; and 2 for an error.",
+			"that isn't configured; 3 if some could not be verified, or all have another version; and 2 for an error.",
 		Args: cobra.NoArgs,
 	}
 	file, out := addConfigFlag(cmd), addOutputFlag(cmd)
@@ -90,11 +90,13 @@ func (r *auditResult) exit() error {
 	switch {
 	case r.Wrong()+r.Malformed > 0 || len(r.Unconfigured) > 0:
 		return exitFailed
-	case r.Verdicts[api.Unverified] > 0:
+	case r.Verdicts[api.Unverified] > 0, r.isOtherVersion():
 		return exitInconclusive
 	}
 	return nil
 }
+
+func (r *auditResult) isOtherVersion() bool { return r.Current == 0 && len(r.Abandoned) > 0 }
 
 func (r *auditResult) write(w io.Writer) {
 	fmt.Fprintf(w, "keys\t%s\nverdicts\t%s\nexpired\t%s\nmalformed\t%s\nsource reads\t%s\n",
@@ -104,6 +106,9 @@ func (r *auditResult) write(w io.Writer) {
 	}
 	for _, name := range slices.Sorted(maps.Keys(r.Unconfigured)) {
 		fmt.Fprintf(w, "not configured\t%s of %s, which nothing checks\n", human.Plural(r.Unconfigured[name], "key"), printable(name))
+	}
+	if r.isOtherVersion() {
+		fmt.Fprintln(w, "Nothing was judged, as every key has another version. Is live.global_version the app's?")
 	}
 	if len(r.Findings) > 0 {
 		fmt.Fprintln(w)

@@ -9,10 +9,7 @@ import (
 	"os"
 	"slices"
 
-	"github.com/joho/godotenv"
 	"github.com/spf13/cobra"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 
 	"github.com/shadowd/shadowd/internal/human"
 	"github.com/shadowd/shadowd/shadow/daemon"
@@ -97,16 +94,18 @@ func diagnoseFlags(c *config.Config, path string) (found []daemon.Diagnosis, err
 		return nil, err
 	}
 	defer file.Close()
-	env, err := godotenv.Parse(transform.NewReader(file, unicode.BOMOverride(transform.Nop)))
+	env, err := config.ReadFlags(path, file)
 	if err != nil {
-		// The parser's error quotes the rest of the file, secrets and all.
-		return nil, fmt.Errorf("%s must hold NAME=value lines, with every quote closed", path)
+		return nil, err
 	}
 	for _, trap := range c.Traps(env) {
 		found = append(found, daemon.Diagnosis{Subject: printable(trap.Flag), Status: daemon.StatusError, Detail: trap.Problem})
 	}
-	if found == nil {
-		found = append(found, daemon.Diagnosis{Subject: "flags", Status: daemon.StatusOK, Detail: "no trap in " + path})
+	switch {
+	case len(env) == 0:
+		found = append(found, daemon.Diagnosis{Subject: "flags", Status: daemon.StatusWarning, Detail: path + " sets no cache flag, so the cache is off unless they are set elsewhere"})
+	case found == nil:
+		found = append(found, daemon.Diagnosis{Subject: "flags", Status: daemon.StatusOK, Detail: "no trap in " + human.Plural(len(env), "flag")})
 	}
 	return found, nil
 }

@@ -70,7 +70,8 @@ func (e *examination) checkHitRate() api.Check {
 		check.Verdict = e.breach(reads)
 		check.Message += ", below " + human.Share(e.MinHitRate)
 	}
-	return check
+	lost := e.counts[shadow.Lookups(api.ResultRedisError)] + e.counts[shadow.FailedFills] + e.counts[shadow.LateReads] + e.counts[shadow.UntrackedReads]
+	return excused(e.Mode == api.ModeShadow && human.Ratio(e.counts.Hits()+lost, reads) >= e.MinHitRate, check)
 }
 
 // checkShare limits a share both over all the evidence and over the last hour.
@@ -96,20 +97,24 @@ func (e *examination) checkRaced() api.Check {
 }
 
 func (e *examination) checkUnverified() api.Check {
-	check := e.checkShare("max_unverified", e.MaxUnverified, "judged hits are unverified", func(c *shadow.Counts) (int64, int64) {
+	return excused(true, e.checkShare("max_unverified", e.MaxUnverified, "judged hits are unverified", func(c *shadow.Counts) (int64, int64) {
 		return c[shadow.Verdicts(api.Unverified)], c.Judged()
-	})
-	if check.Verdict == api.Fail {
-		check.Verdict = api.Inconclusive // our own trouble says nothing about the cache
+	}))
+}
+
+// excused keeps our own trouble, such as that of the shadow store, from failing the app's cache.
+func excused(ourTrouble bool, check api.Check) api.Check {
+	if ourTrouble && check.Verdict == api.Fail {
+		check.Verdict = api.Inconclusive
 	}
 	return check
 }
 
 func (e *examination) checkErrors() api.Check {
-	return e.checkShare("max_errors", e.MaxErrors, "reads met a cache error", func(c *shadow.Counts) (int64, int64) {
+	return excused(e.Mode == api.ModeShadow, e.checkShare("max_errors", e.MaxErrors, "reads met a cache error", func(c *shadow.Counts) (int64, int64) {
 		errors := c[shadow.Lookups(api.ResultRedisError)] + c[shadow.Lookups(api.ResultDecodeError)] + c[shadow.Lookups(api.ResultSetError)] + c[shadow.FailedFills]
 		return errors, c.Reads()
-	})
+	}))
 }
 
 func (e *examination) checkLatency() api.Check {
@@ -122,7 +127,7 @@ func (e *examination) checkLatency() api.Check {
 	} else if *check.Value > e.MaxLatencyRatio {
 		check.Verdict = e.breach(check.Samples)
 	}
-	return check
+	return excused(e.Mode == api.ModeShadow, check)
 }
 
 func (e *examination) controlReads() int64 {

@@ -146,7 +146,7 @@ func TestNoneOfThesePasses(t *testing.T) {
 		"(a critical one too)":   {func(r *rollout) { r.configure(critical); r.run(2 * day) }, api.Pass, ""},
 		"no traffic":             {func(*rollout) {}, api.Inconclusive, "max_silence"},
 		"misses only":            {func(r *rollout) { r.run(day, func(tr *traffic) { tr.result = api.ResultMiss }) }, api.Inconclusive, "max_stale"},
-		"errors only":            {func(r *rollout) { r.run(day, func(tr *traffic) { tr.result = api.ResultRedisError }) }, api.Fail, "max_errors"},
+		"errors only":            {func(r *rollout) { r.run(day, func(tr *traffic) { tr.result = api.ResultRedisError }) }, api.Inconclusive, "max_errors"},
 		"unchanged keys only":    {func(r *rollout) { r.run(week, func(tr *traffic) { tr.clean = 0 }) }, api.Inconclusive, "max_stale_changes"},
 		"one busy entity":        {func(r *rollout) { r.run(week, func(tr *traffic) { tr.oneEntity = true }) }, api.Inconclusive, "max_stale_changes"},
 		"a dead mirror":          {func(r *rollout) { r.run(day); r.now = r.now.Add(11 * time.Minute) }, api.Inconclusive, "max_silence"},
@@ -223,6 +223,30 @@ func TestAPassIsRecordedUntilAFailure(t *testing.T) {
 	if !r.gates()[1].PassedAt.IsZero() {
 		t.Error("a stage after a revoked one still lets later ones go on")
 	}
+}
+
+func TestOnlyTheAppsOwnCacheErrorsFail(t *testing.T) {
+	r := newRollout(t, func(r *rollout) { r.stages[0].MinHitRate = 0.9 })
+	r.run(day)
+	r.expect(0, api.Pass, "")
+	r.run(day, live)
+	r.expect(1, api.Pass, "")
+	down := func(tr *traffic) { tr.result = api.ResultRedisError }
+	r.run(day, down)
+	if r.expect(0, api.Inconclusive, "max_errors"); r.gates()[0].PassedAt.IsZero() {
+		t.Error("an outage of the shadow store revoked the pass")
+	}
+	r.run(time.Hour, live, down)
+	r.expect(1, api.Fail, "max_errors")
+}
+
+func TestANewLimitNeedsANewPass(t *testing.T) {
+	r := newRollout(t)
+	r.run(day)
+	r.expect(0, api.Pass, "")
+	r.run(day, live)
+	r.configure(func(r *rollout) { r.stages[0].MaxRaced = 0 })
+	r.expect(1, api.Inconclusive, "after")
 }
 
 func TestAResetIsShownAndSparesTheOtherSide(t *testing.T) {

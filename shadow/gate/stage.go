@@ -177,7 +177,9 @@ func (p *Plan) critical(s *Stage) []string {
 
 // definition changes with anything that a recorded pass of the stage rested on.
 func (p *Plan) definition(s *Stage) string {
-	parts := []any{s.Mode, s.Drills, s.MinDuration, s.MinEntities, s.MaxStale, s.MaxStaleChanges, s.MinHitRate, p.critical(s)}
+	limits := *s
+	limits.After, limits.Review = nil, "" // neither changes what the evidence showed
+	parts := []any{limits, p.critical(s)}
 	for _, name := range s.Namespaces {
 		parts = append(parts, name, p.definitions[name])
 	}

@@ -108,3 +108,15 @@ func TestTraps(t *testing.T) {
 		}
 	}
 }
+
+func TestReadFlags(t *testing.T) {
+	flags, err := config.ReadFlags("f", strings.NewReader("\ufeffFIRESTORE_CACHE_A='on' # $why\r\nFOO\r\nmy-key=\"\r\n# FIRESTORE_CACHE_B=1\r\nexport FIRESTORE_CACHE_C=\r\n"))
+	if fmt.Sprint(flags, err) != "map[FIRESTORE_CACHE_A:on FIRESTORE_CACHE_C:] <nil>" {
+		t.Errorf("got %v, %v", flags, err)
+	}
+	for _, line := range []string{"FIRESTORE_CACHE_A=${X}", `FIRESTORE_CACHE_A="on`, "- name: FIRESTORE_CACHE_A"} {
+		if _, err := config.ReadFlags("f", strings.NewReader("\n"+line)); err == nil || !strings.HasPrefix(err.Error(), "f:2: ") {
+			t.Errorf("%s: got %v", line, err)
+		}
+	}
+}

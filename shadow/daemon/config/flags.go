@@ -2,12 +2,41 @@ package config
 
 import (
 	"fmt"
+	"io"
 	"maps"
 	"slices"
 	"strings"
 
+	"github.com/joho/godotenv"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
 	"github.com/shadowd/shadowd/shadow/fscache"
 )
+
+const flagPrefix = "FIRESTORE_CACHE_"
+
+// ReadFlags takes the cache's flags from an environment file. The other lines, with their secrets, are not parsed.
+func ReadFlags(name string, file io.Reader) (map[string]string, error) {
+	text, err := io.ReadAll(transform.NewReader(file, unicode.BOMOverride(transform.Nop)))
+	if err != nil {
+		return nil, err
+	}
+	flags := map[string]string{}
+	for i, line := range strings.Split(string(text), "\n") {
+		if line = strings.TrimSpace(line); strings.HasPrefix(line, "#") || !strings.Contains(line, flagPrefix) {
+			continue
+		}
+		setting, _, _ := strings.Cut(line, " #")
+		parsed, err := godotenv.Unmarshal(line)
+		maps.DeleteFunc(parsed, func(flag, _ string) bool { return !strings.HasPrefix(flag, flagPrefix) })
+		if err != nil || len(parsed) == 0 || strings.Contains(setting, "$") {
+			return nil, fmt.Errorf("%s:%d: write this flag as NAME=value, with the value itself and no variable", name, i+1)
+		}
+		maps.Copy(flags, parsed)
+	}
+	return flags, nil
+}
 
 // Trap is something in the app's flags that will not do what its author thinks.
 type Trap struct {
@@ -39,7 +68,7 @@ func (c *Config) Traps(env map[string]string) (traps []Trap) {
 	for _, flag := range slices.Sorted(maps.Keys(env)) {
 		value := env[flag]
 		switch {
-		case !strings.HasPrefix(flag, "FIRESTORE_CACHE_") || !strings.HasSuffix(flag, "_ENABLED"):
+		case !strings.HasSuffix(flag, "_ENABLED"):
 		case !known[flag] && fscache.IsTrue(value):
 			note(flag, "this names no namespace of ours: either it is misspelt and does nothing, or nothing checks that cache")
 		case !fscache.IsTrue(value) && !slices.Contains([]string{"", "0", "false", "no", "off"}, strings.ToLower(value)):
