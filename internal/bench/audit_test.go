@@ -28,6 +28,15 @@ func (l *lab) withRedis(use func(redis.Pipeliner)) {
 
 func (l *lab) flushRedis() { l.withRedis(func(pipe redis.Pipeliner) { pipe.FlushAll(l.Context()) }) }
 
+func (l *lab) fillLiveCache(users int) {
+	l.withRedis(func(pipe redis.Pipeliner) {
+		for user := range users {
+			envelope := fscache.Envelope{Version: 1, CreatedAt: time.Now(), FreshUntil: time.Now().Add(time.Hour), Payload: tiny.served(user)}
+			pipe.Set(l.Context(), fscache.Key(1, "ns", 1, userID(user)), envelope.Encode(), time.Hour)
+		}
+	})
+}
+
 // BenchmarkAudit counts the whole of `shadowd audit`, with its start-up and its first scan for the cost.
 func BenchmarkAudit(b *testing.B) {
 	l := newLab(b)
@@ -35,12 +44,7 @@ func BenchmarkAudit(b *testing.B) {
 		b.Run(fmt.Sprint(keys), func(b *testing.B) {
 			l.TB = b
 			l.seed(tiny, keys)
-			l.withRedis(func(pipe redis.Pipeliner) {
-				for user := range keys {
-					envelope := fscache.Envelope{Version: 1, CreatedAt: time.Now(), FreshUntil: time.Now().Add(time.Hour), Payload: tiny.served(user)}
-					pipe.Set(b.Context(), fscache.Key(1, "ns", 1, userID(user)), envelope.Encode(), time.Hour)
-				}
-			})
+			l.fillLiveCache(keys)
 			figures := samples{}
 			for range *rounds {
 				cmd := testenv.Shadowd(b, "audit", "--json", "--rate", "1e9", "--config", testenv.WriteFile(b, "shadowd.yaml", tiny.config(l.redis, "")))
