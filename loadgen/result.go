@@ -93,7 +93,8 @@ type Truth struct {
 	Total Score `json:"total"`
 	// FalseAlarms are findings that nothing in the run explains.
 	FalseAlarms int64 `json:"false_alarms"`
-	// Incidental findings are true but weren't planted: an invalidation failed in an outage, or took too long.
+	// Incidental findings are true but weren't planted: an invalidation failed or took too long,
+	// or an audit looked at an entry that a version bump had abandoned.
 	Incidental int64 `json:"incidental"`
 	// Unjudged events never reached the daemon, or had no verdict in time.
 	Unjudged int64 `json:"unjudged"`

@@ -143,6 +143,7 @@ func (a *app) play(ctx context.Context, schedule *workload.Schedule, episodes []
 	a.useVersion(a.GlobalVersion)
 	a.start = time.Now()
 	if bump := a.Workload.VersionBump; bump > 0 {
+		a.ledger.bumped = a.start.Add(bump)
 		defer time.AfterFunc(bump, func() { a.useVersion(a.lastVersion()) }).Stop()
 	}
 	m := &meter{result: result, start: a.start, lateAfter: a.LateAfter}

@@ -98,6 +98,6 @@ func (t *Truth) write(out io.Writer) {
 	}
 	fmt.Fprintf(out, "The daemon found %d of %s, with %s.\n", t.Total.Found, human.Plural(t.Total.Planted, "planted episode"), human.Plural(t.FalseAlarms, "false alarm"))
 	if t.Incidental > 0 {
-		fmt.Fprintf(out, "It also found %s that a failed or slow invalidation left.\n", human.Plural(t.Incidental, "stale entry"))
+		fmt.Fprintf(out, "It also found %s that an outage, a slow invalidation or a version bump left.\n", human.Plural(t.Incidental, "stale entry"))
 	}
 }

@@ -31,6 +31,8 @@ type ledger struct {
 	planted []planted
 	// excused holds the commit times, in microseconds, of the writes that may have left a stale entry.
 	excused map[int64]bool
+	// bumped is when the instances left the global version that the daemon goes on auditing, or zero.
+	bumped time.Time
 }
 
 func (l *ledger) plant(p planted) {
@@ -87,7 +89,8 @@ func (l *ledger) score(asked map[workload.Fault]int, findings []api.Finding) Tru
 		truth.Faults[p.fault] = score
 	}
 	for _, f := range findings {
-		if l.excused[f.SupersededAt.UnixMicro()] {
+		abandoned := !l.bumped.IsZero() && f.Mode == api.ModeAudit && f.FirstAt.After(l.bumped)
+		if abandoned || l.excused[f.SupersededAt.UnixMicro()] {
 			truth.Incidental++
 		} else {
 			truth.FalseAlarms++

@@ -30,6 +30,7 @@ func TestLoadScoresTheDaemon(t *testing.T) {
 	}{
 		"every fault, cache on":     {"faults --rate 100 --duration 4s --entities 20", 9},
 		"shadow mode":               {"steady --mode off --rate 100 --duration 3s --entities 20 --fault fill_race=3,missed_invalidation=3,clean_change=3", 3},
+		"a version bump":            {"testdata/load-bump.yaml", 0},
 		"no fault gives no finding": {"entitlements --rate 300 --duration 2s --entities 3", 0},
 	} {
 		t.Run(name, func(t *testing.T) {

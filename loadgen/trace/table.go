@@ -121,6 +121,9 @@ func splitFields(line string) (fields []string, err error) {
 
 func parseHeader(line string) (*header, error) {
 	names, _ := splitFields(strings.ToLower(line))
+	for i, name := range names {
+		names[i] = strings.Join(strings.Fields(name), "_")
+	}
 	place := func(name string) int { return slices.Index(names, name) }
 	h := &header{len(names), place("key"), place("op"), place("size"), place("op_time"), place("op_count"), place("cache_hits")}
 	if min(h.key, h.op, h.size) < 0 {
@@ -202,7 +205,7 @@ func (n *numbers) parse(name, text string, most float64) float64 {
 	case err != nil || !(number >= 0):
 		n.err = fmt.Errorf("%s is %.20q; it must be a number from 0", name, text)
 	case number > most:
-		n.err = fmt.Errorf("%s is over the limit of %.0f", name, most)
+		n.err = fmt.Errorf("%s is over the limit of %.10g", name, most)
 	}
 	return number
 }

@@ -70,6 +70,7 @@ func TestOneTraceInManyForms(t *testing.T) {
 	compressor, _ := zstd.NewWriter(nil)
 	for name, text := range map[string]string{
 		"plain": string(plain), "reordered and quoted": reordered, "CRLF": strings.ReplaceAll(string(plain), "\n", "\r\n"),
+		"header in words": strings.Replace(string(plain), "op_time", "Op Time", 1),
 		"byte-order mark": "\ufeff" + string(plain), "gzip": zipped.String(), "zstd": string(compressor.EncodeAll(plain, nil)),
 		"Twitter": "100,a,1,1,0,7,get,0\n100,a,1,1,500,7,set,60\n100,a,1,1,500,7,get,0\n100,a,1,1,500,7,gets,0\n" +
 			"101,a,2,1,40,7,get,0\n101,a,1,1,500,7,set,60\n103,a,2,1,0,7,delete,0\n",
