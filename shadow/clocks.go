@@ -39,9 +39,7 @@ func (s *senders) correctClock(from *sender, o *origin, offset Micros) {
 	clock.add(clockSample{o.arrived, offset})
 	o.clock = clock
 	if least := clock.leastOffset(0); least < 0 || least > usualTransit {
-		if o.correction = least; least > 0 && least <= longestTransit && !s.confirms(clock, least) {
-			o.perhapsTransit = least
-		}
+		o.correction = least
 	} else {
 		o.clockLag = least
 	}
@@ -49,6 +47,20 @@ func (s *senders) correctClock(from *sender, o *origin, offset Micros) {
 	if lag := offset - o.correction; lag > s.clockSlack {
 		o.clockLag = lag
 	}
+}
+
+// perhapsTransit is how much of a correction may be one slow batch. A sender's first batch gets the
+// likeliest reading. One that we meet in mid-stream has often just sat out the outage that brought it here.
+func (s *senders) perhapsTransit(o *origin, midStream bool) Micros {
+	switch {
+	case max(o.correction, -o.correction) <= usualTransit || s.confirms(o.clock, o.correction):
+		return 0
+	case midStream:
+		return longestTransit
+	case o.correction > 0 && o.correction <= longestTransit:
+		return o.correction
+	}
+	return 0
 }
 
 // confirms reports that batches of two different seconds show this offset, which one slow batch can't.

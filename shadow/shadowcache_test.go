@@ -182,6 +182,13 @@ func TestClockCorrection(t *testing.T) {
 		w.send(15, senderLine("brief too", 1, 13.6, closing), hit(13.5, "en")) // stale by either clock
 		w.expect(api.ModeLive, "1 unverified, 1 stale", "missed_invalidation 4.9×1")
 	})
+	t.Run("the only batch that reaches a new owner is slow, and its clock is wrong too", func(t *testing.T) {
+		for _, skew := range []float64{-30, 30} {
+			w := changed(t)
+			w.send(17, senderLine("pod", 41, 10+skew), hit(9.9+skew, "en"))
+			w.expect(api.ModeLive, "1 unverified")
+		}
+	})
 	t.Run("a writer's only batch is slow", func(t *testing.T) {
 		w := changed(t)
 		w.send(1, off(1, 0, "en"))
