@@ -117,7 +117,8 @@ func (e *Engine) applyInvalidation(ns *namespace, event *Event) {
 	if event.Result == api.ResultInvalidateError {
 		tally.evidence(ns, api.ModeLive, e.testRun(event.ID)).Counts[FailedInvalidations]++
 	}
-	if e.opts.Recheck && e.opts.Live != nil {
+	// After a version bump our keys are abandoned, and nobody is served what they hold.
+	if e.opts.Recheck && e.opts.Live != nil && !event.origin.version(ns).differs(e.ownVersion(ns)) {
 		e.planRecheck(ns, event, event.At+e.tolerance+e.clockSlack())
 	}
 }

@@ -4,9 +4,11 @@ import (
 	"fmt"
 	"slices"
 	"testing"
+	"time"
 
 	"github.com/shadowd/shadowd/shadow"
 	"github.com/shadowd/shadowd/shadow/api"
+	"github.com/shadowd/shadowd/shadow/fscache"
 	"github.com/shadowd/shadowd/shadow/projection"
 )
 
@@ -224,4 +226,18 @@ func TestControlReadsFindAProjectionThatDiffers(t *testing.T) {
 	w = changed(t, func(o *shadow.Options) { o.Verify.ControlRate = 0.01 })
 	w.send(1, off(1, 0, "EN"))
 	w.expect(api.ModeControl, "1 divergent", "unknown 0×1")
+}
+
+func TestOnlyOurOwnVersionIsRechecked(t *testing.T) {
+	for version, verdicts := range map[int]string{1: "1 stale", 2: ""} {
+		w := changed(t, func(o *shadow.Options) { o.Recheck = true })
+		entry := fscache.Envelope{Version: 1, CreatedAt: w.clock(), FreshUntil: w.clock().Add(time.Minute), Payload: []byte(`"en"`)}
+		if err := w.live.Set(t.Context(), fscache.Key(1, "lang", 1, "u"), entry.Encode(), time.Minute); err != nil {
+			t.Fatal(err)
+		}
+		w.send(10.1, senderLine("pod", 1, 10.1, func(s *api.Sender) { s.GlobalVersion, s.Closing = version, true }), invalidation("u", 10.01, api.ResultDisabled))
+		if w.finish(); w.verdicts(api.ModeAudit) != verdicts {
+			t.Errorf("version %d: got %q", version, w.verdicts(api.ModeAudit))
+		}
+	}
 }
