@@ -150,8 +150,9 @@ func (e *Engine) scan(ctx context.Context, visit func(*Survey, []ownRead) error)
 		return nil, ErrCannotScan
 	}
 	survey := &Survey{Abandoned: map[string]int64{}, Unconfigured: map[string]int64{}, Verdicts: map[api.Verdict]int64{}}
+	var owns []ownRead
 	return survey, scanner.Scan(ctx, fscache.KeyPrefix, func(keys []string) error {
-		owns := make([]ownRead, 0, len(keys))
+		owns = owns[:0]
 		for _, key := range keys {
 			survey.Keys++
 			parts, err := fscache.ParseKey(key)

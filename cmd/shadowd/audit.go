@@ -49,6 +49,7 @@ func auditCommand() *cobra.Command {
 				return errors.New("--rate must be above 0")
 			}
 		}
+		go paceCollector(cmd.Context())
 		auditor, err := daemon.NewAuditor(cmd.Context(), c, key)
 		if err != nil {
 			return err
