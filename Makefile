@@ -12,7 +12,9 @@ build:
 demo: build
 	bin/shadowd demo
 
-test:
+# Compiling first keeps the compiler from starving the tests that run real programs.
+test: build
+	go build $(RACE) ./...
 	go test $(RACE) -parallel 6 -timeout 12m ./...
 
 lint:

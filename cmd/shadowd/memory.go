@@ -8,10 +8,9 @@ import (
 	"time"
 )
 
-// paceCollector keeps the room for garbage near a fixed size. By default it equals the
-// live heap: with few entities that collects too often, and with a million it doubles the memory.
+// paceCollector sets the room for garbage by the size of the live heap. By default the two are
+// equal: with few entities that collects too often, and with a million it would pass a gigabyte.
 func paceCollector(ctx context.Context) {
-	const room, leastPercent, mostPercent = 128 << 20, 30, 300
 	if os.Getenv("GOGC") != "" {
 		return
 	}
@@ -20,7 +19,13 @@ func paceCollector(ctx context.Context) {
 	defer ticker.Stop()
 	for ctx.Err() == nil {
 		metrics.Read(live)
-		debug.SetGCPercent(int(min(max(100*room/(live[0].Value.Uint64()+1), leastPercent), mostPercent)))
+		debug.SetGCPercent(collectorPercent(int64(live[0].Value.Uint64()) + 1))
 		<-ticker.C
 	}
+}
+
+func collectorPercent(live int64) int {
+	const leastRoom, heapGoal, leastPercent, mostPercent = 128 << 20, 780 << 20, 30, 300
+	room := max(leastRoom, min(live, heapGoal-live))
+	return int(min(max(100*room/live, leastPercent), mostPercent))
 }

@@ -117,10 +117,12 @@ func TestAFaultIsFoundThroughEveryShadowStore(t *testing.T) {
 			s.shadowURL = start(t)
 			s.write("u", "language", "en")
 			r := s.start(quick)
-			r.send(off("u", "en"))
-			written := s.write("u", "language", "de")
-			r.awaitIdle()
-			pastTolerance(written)
+			testenv.Eventually(t, "a hit, once the emulator has warmed up", func() bool {
+				r.send(off("u", "en"))
+				r.awaitIdle()
+				return r.metric(api.MetricVerdicts, `verdict="match"`) > 0
+			})
+			pastTolerance(s.write("u", "language", "de"))
 			r.send(off("u", "de"))
 			if f := r.awaitFindings(1)[0]; f.Cause != api.MissedInvalidation {
 				t.Errorf("got %+v", f)
