@@ -13,9 +13,6 @@ import (
 	"github.com/shadowd/shadowd/shadow/daemon/config"
 )
 
-// freeBudget lets the judge compare every read, since embedded stores send no bill.
-const freeBudget = 1e6
-
 // loadTarget is the stores and the daemon of a load test.
 type loadTarget struct {
 	config  *configFlag
@@ -61,7 +58,7 @@ func (t *loadTarget) open(ctx context.Context, opts *loadgen.Options) (stop func
 func (t *loadTarget) configWithoutBudget(embedded *sandbox.Sandbox) (*config.Config, error) {
 	c, err := t.config.loadOn(embedded)
 	if err == nil {
-		c.Verify.Budget = freeBudget
+		c.Verify.Budget = config.SandboxBudget
 	}
 	return c, err
 }

@@ -41,7 +41,6 @@ const (
 const (
 	MaxBodyBytes = 32 << 20 // also after decompression
 	MaxLineBytes = 2 << 20
-	MaxNesting   = 64
 )
 
 // Event is one read or invalidation. Times are Unix seconds.

@@ -115,7 +115,6 @@ func (p *Plan) addEvidence(b *Book, namespace string, mode api.Mode, run string,
 		}
 		ledgerPage, peoplePage := p.pages(namespace, side, run)
 		ledger := edit[Ledger](b, ledgerPage)
-		ledger.Updated = now.UTC()
 		switch mode {
 		case api.ModeAudit:
 			ledger.Audit.Add(&evidence.Counts)

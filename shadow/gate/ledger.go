@@ -26,7 +26,6 @@ type Ledger struct {
 	Since     time.Time     `json:"since,omitzero"`
 	LastEvent time.Time     `json:"last_event,omitzero"`
 	Observed  time.Duration `json:"observed"`
-	Updated   time.Time     `json:"updated"`
 
 	Fair    shadow.Totals `json:"fair"`
 	Audit   shadow.Counts `json:"audit"`

@@ -36,6 +36,9 @@ var Starter []byte
 // MaxPartitions is the most that state.partitions may be.
 const MaxPartitions = 64
 
+// SandboxBudget lets the judge compare every read, since embedded stores send no bill.
+const SandboxBudget = 1e6
+
 // Config is a checked configuration.
 type Config struct {
 	Source struct {
@@ -107,7 +110,7 @@ func Parse(name string, text io.Reader, lookup func(string) (string, bool), embe
 		c.Source.Project, c.Source.Database, c.Source.Emulator = sandbox.Project, "(default)", embedded.FirestoreAddr
 		c.Live.URL, c.Shadow.URL, c.State.URL = embedded.RedisURL+"/0", embedded.RedisURL+"/1", ""
 		if file.Line("verify.budget") == 0 {
-			c.Verify.Budget = 1e6 // the sandbox bills nobody
+			c.Verify.Budget = SandboxBudget
 		}
 	}
 	c.State.URL = cmp.Or(c.State.URL, c.Shadow.URL)
