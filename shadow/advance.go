@@ -2,35 +2,45 @@ package shadow
 
 import (
 	"context"
-	"slices"
 
 	"github.com/shadowd/shadowd/shadow/api"
 )
 
 const eventsPerStep = 10_000
 
-// step is one run of events, in time order, with the shadow entries that they look up.
+// step is one run of events, in time order, with the shadow entries that they look up. Each uses the memory of the last.
 type step struct {
 	number   uint32
-	events   []scheduled
+	events   []*queued
 	reached  Micros
 	entities []*entity // of each shadow read
 	keys     []string
 	sizes    []int
+	fills    []shadowFill
 }
 
-func (event *Event) isShadowRead() bool {
-	return !event.Invalidation && event.Text != nil && event.Result == api.ResultDisabled
+func (s *step) reset() {
+	*s = step{number: max(s.number+1, 1), events: emptied(s.events), entities: emptied(s.entities), keys: emptied(s.keys), sizes: s.sizes[:0], fills: emptied(s.fills)}
+}
+
+// emptied keeps a slice's memory, and lets go of what it pointed to.
+func emptied[T any](items []T) []T {
+	clear(items)
+	return items[:0]
+}
+
+func (event *queued) isShadowRead() bool {
+	return !event.invalidation && event.hasValue() && event.result == api.ResultDisabled
 }
 
 // Advance takes every event that is `settle` old through its cache. Calls must not overlap.
 func (e *Engine) Advance(ctx context.Context) {
-	trip := storeTrip{engine: e}
-	for more := true; more; {
-		s := e.nextStep()
-		fills, emptied := e.applyStep(s, trip.lookUp(ctx, s.keys, s.sizes, s.number))
-		trip.remove(ctx, emptied)
-		e.countFailedFills(trip.write(ctx, fills))
+	trip, s := storeTrip{engine: e}, &e.step
+	for more := true; more; s.reset() {
+		e.beginStep(s)
+		invalidated := e.applyStep(s, trip.lookUp(ctx, s.keys, s.sizes, s.number))
+		trip.remove(ctx, invalidated)
+		e.countFailedFills(trip.write(ctx, s.fills))
 		more = len(s.events) >= eventsPerStep
 	}
 	e.mu.Lock()
@@ -41,95 +51,100 @@ func (e *Engine) Advance(ctx context.Context) {
 	e.forgetIdle(now, e.budget.review(now))
 }
 
-func (e *Engine) nextStep() *step {
+func (e *Engine) beginStep(s *step) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	now := e.now()
 	until := now - e.settle
 	if e.draining {
-		until = now + e.clockSlack() + slotWidth
+		until = now + e.clockSlack + slotWidth
 	}
-	e.step = max(e.step+1, 1)
-	s := &step{number: e.step}
-	s.events, s.reached = e.schedule.release(until, eventsPerStep)
-	for _, due := range s.events {
-		if event := due.event; event.isShadowRead() {
-			if s.keys == nil {
-				s.entities, s.keys, s.sizes = make([]*entity, 0, len(s.events)), make([]string, 0, len(s.events)), make([]int, 0, len(s.events))
-			}
-			ent := e.track(e.find(e.namespaces[event.Namespace], shadowSide, event.ID), now)
-			s.entities, s.keys, s.sizes = append(s.entities, ent), append(s.keys, ent.shadowKey()), append(s.sizes, len(event.Text))
+	s.events, s.reached = e.schedule.release(s.events, until, eventsPerStep)
+	for _, event := range s.events {
+		if event.isShadowRead() {
+			ent := e.track(e.find(e.namespaces[event.namespace], shadowSide, event.id), now)
+			s.entities, s.keys, s.sizes = append(s.entities, ent), append(s.keys, ent.shadowKey()), append(s.sizes, int(event.size))
 		}
 	}
-	return s
 }
 
-// applyStep returns what the shadow store must then write and delete.
-func (e *Engine) applyStep(s *step, lookups []lookup) (fills []pendingFill, emptied []string) {
+// applyStep returns the keys that the shadow store must then delete.
+func (e *Engine) applyStep(s *step, lookups []lookup) (invalidated []string) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	now := e.now()
-	landed := func(f pendingFill) {
+	landed := func(f shadowFill) {
+		f.entity.setFill(f.fill)
 		f.entity.filledInStep = s.number
-		fills = append(fills, f)
+		s.fills = append(s.fills, f)
 	}
 	entities := s.entities
-	for _, due := range s.events {
-		event, ns := due.event, e.namespaces[due.event.Namespace]
-		e.fills.land(due.due, landed)
+	for _, event := range s.events {
+		ns := e.namespaces[event.namespace]
+		e.fills.land(event.due(), landed)
 		switch {
-		case event.Invalidation:
-			if ent := ns.entities[shadowSide][event.ID]; ent != nil && ent.fill.expires > event.At && ent.fill.end <= event.At && event.Result != api.ResultInvalidateError {
-				emptied = append(emptied, ent.shadowKey())
+		case event.invalidation:
+			if ent := ns.entryEmptiedBy(event); ent != nil {
+				invalidated = append(invalidated, ent.shadowKey())
 			}
 			e.applyInvalidation(ns, event)
-		case event.Text == nil:
+		case !event.hasValue():
 			e.readWithoutValue(ns, event, now)
 		case event.isShadowRead():
 			e.shadowRead(entities[0], event, lookups[0])
 			entities, lookups = entities[1:], lookups[1:]
 		default:
-			e.liveRead(e.track(e.find(ns, liveSide, event.ID), now), event)
+			e.liveRead(e.track(e.find(ns, liveSide, event.id), now), event)
 		}
-		e.finishEvent(ns, event)
+		e.finishEvent(event)
 	}
 	e.fills.land(s.reached, landed)
-	// A store may take a batch in any order, so only an entity's latest fill goes.
-	return slices.DeleteFunc(fills, func(f pendingFill) bool { return f.entity.fill != f.fill }), emptied
+	s.fills = latestOnly(s.fills)
+	return invalidated
+}
+
+// entryEmptiedBy returns the entity whose shadow entry an invalidation removes, if there is one.
+func (ns *namespace) entryEmptiedBy(event *queued) *entity {
+	if doc := ns.documents.lookUp(event.id); doc != nil && event.result != api.ResultInvalidateError {
+		if ent := doc.entity(ns, shadowSide); ent != nil && ent.fill.serves(event.at, nil) {
+			return ent
+		}
+	}
+	return nil
 }
 
 // readWithoutValue is no sample of either cache, but it does show which one the app reads.
-func (e *Engine) readWithoutValue(ns *namespace, event *Event, now Micros) {
+func (e *Engine) readWithoutValue(ns *namespace, event *queued, now Micros) {
 	o, mode := event.origin, api.ModeLive
-	if event.Result == api.ResultDisabled {
+	if event.result == api.ResultDisabled {
 		mode = api.ModeShadow
 	}
-	evidence := e.tallyOf(o).evidence(ns, mode, e.testRun(event.ID))
-	if evidence.LastEvent = max(evidence.LastEvent, o.arrived); event.Result == api.ResultHit {
+	evidence := e.tallyOf(o).evidence(ns, mode, e.testRun(event.id))
+	if evidence.LastEvent = max(evidence.LastEvent, o.arrived); event.result == api.ResultHit {
 		evidence.noteServing(o.revision, o.arrived)
 	}
 	e.planRecheck(ns, event, now)
 }
 
-func (e *Engine) applyInvalidation(ns *namespace, event *Event) {
+func (e *Engine) applyInvalidation(ns *namespace, event *queued) {
 	tally := e.tallyOf(event.origin)
 	tally.Invalidations++
-	if event.Result == api.ResultInvalidateError {
-		tally.evidence(ns, api.ModeLive, e.testRun(event.ID)).Counts[FailedInvalidations]++
+	if event.result == api.ResultInvalidateError {
+		tally.evidence(ns, api.ModeLive, e.testRun(event.id)).Counts[FailedInvalidations]++
 	}
 	// After a version bump our keys are abandoned, and nobody is served what they hold.
 	if e.opts.Recheck && e.opts.Live != nil && !event.origin.version(ns).differs(e.ownVersion(ns)) {
-		e.planRecheck(ns, event, event.At+e.tolerance+e.clockSlack())
+		e.planRecheck(ns, event, event.at+e.tolerance+e.clockSlack)
 	}
 }
 
-func (e *Engine) finishEvent(ns *namespace, event *Event) {
-	ns.addPending(e.testRun(event.ID), -1, 0)
+func (e *Engine) finishEvent(event *queued) {
+	e.namespaces[event.namespace].addPending(e.testRun(event.id), -1, 0)
 	e.schedule.finish(event)
 	e.done(event.origin)
 }
 
-func (e *Engine) countFailedFills(fills []pendingFill) {
+func (e *Engine) countFailedFills(fills []shadowFill) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	for _, f := range fills {

@@ -25,12 +25,12 @@ type recheck struct {
 	due Micros
 }
 
-func (e *Engine) planRecheck(ns *namespace, event *Event, due Micros) {
+func (e *Engine) planRecheck(ns *namespace, event *queued, due Micros) {
 	if len(e.rechecks) >= maxRechecks {
 		e.tallyOf(event.origin).Unchecked++
 		return
 	}
-	e.rechecks = append(e.rechecks, recheck{ns, event.ID, due})
+	e.rechecks = append(e.rechecks, recheck{ns, event.id, due})
 }
 
 // Recheck audits the live entries of reads that came without a value, and of invalidations.

@@ -92,15 +92,15 @@ func (ent *entity) priority() priority {
 
 // admit decides whether a live entity is compared, by its hash and never by its
 // value. An entity stays in for two TTLs, so that its changes are seen through.
-func (e *Engine) admit(ent *entity, event *Event) bool {
+func (e *Engine) admit(ent *entity, event *queued) bool {
 	b, live, class := &e.budget, ent.live, ent.priority()
-	at := min(event.At, event.origin.arrived)
+	at := min(event.at, event.origin.arrived)
 	_, position := math.Modf(float64(ent.digest.Uint64())/(1<<64) + b.drift)
 	if ent.tracked && position < b.share[class] && (at < live.admittedUntil || b.affords(e.jobs.ahead(class), b.period)) {
 		live.admittedUntil = max(live.admittedUntil, at+2*ent.ns.ttl)
 	}
 	admitted := at < live.admittedUntil
-	if event.Result == api.ResultHit && at >= live.demandCountedUntil {
+	if event.result == api.ResultHit && at >= live.demandCountedUntil {
 		live.demandCountedUntil = at + e.window
 		b.demand[class]++
 		if admitted {

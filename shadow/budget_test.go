@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"math"
 	"math/rand/v2"
+	"slices"
 	"sort"
 	"strings"
 	"testing"
@@ -135,21 +136,22 @@ func TestOverBudgetCriticalNamespacesComeFirst(t *testing.T) {
 
 func TestAFullQueueTakesNothingOfABatch(t *testing.T) {
 	w := changed(t)
-	large := []string{hit(0, strings.Repeat("x", 1<<20))}
+	const eventsInAMebibyte = 256
+	large := slices.Repeat([]string{hit(0, map[string]string{"kept": strings.Repeat("x", 4096-len(`{"kept":""}`))})}, eventsInAMebibyte)
 	taken := int64(0)
 	for ; w.ingest(large...) == nil; taken++ {
 		if taken > shadow.MaxQueuedBytes>>20 {
 			t.Fatal("the queue has no limit")
 		}
 	}
-	refused := []string{senderLine("pod", 1, 0), large[0]}
+	refused := append([]string{senderLine("pod", 1, 0)}, large...)
 	if err := w.ingest(refused...); !errors.Is(err, shadow.ErrFull) {
 		t.Fatal(err)
 	}
 	w.finish()
 	w.send(w.now, refused...) // not a repeat, as it was never taken
-	if w.finish(); w.evidence("lang", api.ModeLive).Counts.Hits() != taken+1 {
-		t.Errorf("took %d, counted %s", taken+1, line(w.evidence("lang", api.ModeLive).Counts))
+	if w.finish(); w.evidence("lang", api.ModeLive).Counts.Hits() != (taken+1)*eventsInAMebibyte {
+		t.Errorf("took %d batches, counted %s", taken+1, line(w.evidence("lang", api.ModeLive).Counts))
 	}
 }
 

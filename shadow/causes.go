@@ -24,7 +24,7 @@ func (e *Engine) circumstancesOf(r *read, ep *episode) circumstances {
 	c := circumstances{fill: r.filled, whole: write >= e.started && e.opts.Owns(ent.id) && !e.senders.losses.overlaps(write, r.from)}
 	if c.fill.end == 0 {
 		for _, f := range ent.fillsOf(ep.value) {
-			if f.start <= min(r.to, write+e.clockSlack()) && f.end > c.fill.end {
+			if f.start <= min(r.to, write+e.clockSlack) && f.end > c.fill.end {
 				c.fill = f
 			}
 		}
@@ -64,7 +64,7 @@ func (e *Engine) causeOf(r *read, ep *episode, c circumstances) api.Cause {
 	for _, i := range slices.Backward(c.invalidations) {
 		if failure(i) == "" && i.at <= r.from {
 			// Only a fill can bring the value back after that. Its end and the invalidation's are each stamped a little late.
-			if c.fill.end+e.clockSlack() >= i.at && c.fill.end+e.clockSlack() >= write {
+			if c.fill.end+e.clockSlack >= i.at && c.fill.end+e.clockSlack >= write {
 				return api.FillRace
 			}
 			return api.UnknownCause

@@ -3,8 +3,6 @@ package shadow
 import (
 	"context"
 	"errors"
-	"fmt"
-	"slices"
 
 	"github.com/shadowd/shadowd/shadow/api"
 	"github.com/shadowd/shadowd/shadow/fscache"
@@ -15,7 +13,11 @@ import (
 // reply is the answer to a read that shadowd makes itself.
 type reply struct {
 	api.CheckReply
-	truth   *fact
+	// The source's first answer. Its fields are kept only if the cache differed from it.
+	answered bool
+	truth    projection.Digest
+	fields   map[string]any
+
 	settled func() // called with the lock held
 }
 
@@ -87,15 +89,12 @@ func (e *Engine) startOwn(own *ownRead, ent *entity, mode api.Mode, o *origin, a
 	default:
 		stored := own.envelope.CreatedAt.UnixMicro()
 		r.filled = fill{own.value, stored, stored, own.envelope.FreshUntil.UnixMicro()}
-		e.keepText(r, own.envelope.Payload)
+		r.details = newDetails(own.ns, own.envelope.Payload, nil)
 	}
 	return r
 }
 
-// ErrBadCheck marks a request that Check refuses.
-var ErrBadCheck = errors.New("bad check")
-
-// Check reads each entity through cache and source, now. It needs Run.
+// Check reads each entity through cache and source, now. It needs Run. An error is the request's fault.
 //
 // The cache is the app's. Without one, and for a test entity that the app's doesn't
 // hold, it is the shadow cache, which a miss fills. A real entity's check is an audit.
@@ -103,13 +102,13 @@ func (e *Engine) Check(ctx context.Context, requests []api.CheckRequest) ([]api.
 	owns := make([]ownRead, len(requests))
 	for i, request := range requests {
 		if owns[i] = (ownRead{ns: e.namespace(request.Namespace), id: request.ID, result: api.ResultMiss}); owns[i].ns == nil {
-			return nil, fmt.Errorf("%w: namespace is not one of those configured", ErrBadCheck)
+			return nil, errors.New("namespace is not one of those configured")
 		}
 		if err := api.CheckID(request.ID); err != nil {
-			return nil, fmt.Errorf("%w: %w", ErrBadCheck, err)
+			return nil, err
 		}
 		if e.opts.Live == nil && !e.opts.Owns(request.ID) {
-			return nil, fmt.Errorf("%w: with partitions, a check needs live.url, as the entity's shadow entry may be on another replica", ErrBadCheck)
+			return nil, errors.New("with partitions, a check needs live.url, as the entity's shadow entry may be on another replica")
 		}
 	}
 	if e.opts.Live != nil {
@@ -189,21 +188,18 @@ func countDown(n int) (<-chan struct{}, func()) {
 }
 
 // finishChecks turns the source's values into tested changes and shadow fills.
-func (e *Engine) finishChecks(reads []*read) (replies []api.CheckReply, fills []pendingFill) {
+func (e *Engine) finishChecks(reads []*read) (replies []api.CheckReply, fills []shadowFill) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	for _, r := range reads {
 		ent, answer := r.entity, r.reply.CheckReply
 		if answer.Result == api.ResultHit && answer.Verdict == "" {
 			answer.Verdict, answer.Error = api.Unverified, "no verdict yet; it will still be counted"
-		} else if r.reply.truth == nil && answer.Error == "" {
+		} else if !r.reply.answered && answer.Error == "" {
 			answer.Error = "the source was not read in time"
 		}
 		replies = append(replies, answer)
-		if r.reply.truth == nil {
-			continue
-		}
-		truth := r.reply.truth.digest(ent.ns)
+		truth := r.reply.truth
 		if !truth.Comparable() {
 			continue
 		}
@@ -222,11 +218,12 @@ func (e *Engine) finishChecks(reads []*read) (replies []api.CheckReply, fills []
 		if ent.side == liveSide || answer.Result != api.ResultMiss || r.from < ent.fill.end {
 			continue
 		}
+		value, _ := ent.ns.Project(r.reply.fields)
 		// The fill dates from before the source was read, so that a check can't cause a fill race itself.
-		if text, err := fscache.Marshal(r.reply.truth.value(ent.ns)); err == nil && fitsInCache(len(text)) {
-			ent.setFill(ent.newFill(truth, r.from, r.from))
-			fills = append(fills, pendingFill{ent, ent.fill, len(text)})
+		if text, err := fscache.Marshal(value); err == nil && fitsInCache(len(text)) {
+			ent.setFill(newFill(ent.digest, ent.ns.TTL, truth, r.from, r.from))
+			fills = append(fills, shadowFill{ent, ent.fill, len(text)})
 		}
 	}
-	return replies, slices.DeleteFunc(fills, func(f pendingFill) bool { return f.entity.fill != f.fill })
+	return replies, latestOnly(fills)
 }

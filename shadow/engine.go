@@ -85,22 +85,24 @@ type Options struct {
 type Engine struct {
 	opts                      Options
 	tolerance, settle, window Micros
+	clockSlack                Micros
 	namespaces                []*namespace
+	tables                    []*documents
 	started                   Micros
 	wake                      chan struct{}
 	findingLogs               *rate.Limiter
 	shadowHealth              health
 	liveHealth                health
 	sourceHealth              health
+	step                      step // Advance's own
 
 	// mu guards the rest, and is never held across a call to a store or the source.
 	mu       sync.Mutex
 	draining bool
 	senders  senders
 	schedule schedule
-	fills    fillQueue
-	step     uint32 // counts trips to the shadow store
-	tracked  int    // entities and invalidation logs
+	fills    fillQueue[*entity]
+	tracked  int // entities and invalidation logs
 	budget   budget
 	jobs     jobQueues
 	held     []*read
@@ -127,7 +129,7 @@ func New(opts Options) *Engine {
 		tolerance:    opts.Verify.Tolerance.Microseconds(),
 		settle:       opts.Verify.Settle.Microseconds(),
 		window:       opts.Verify.Window.Microseconds(),
-		namespaces:   newNamespaces(opts.Namespaces),
+		clockSlack:   opts.Verify.ClockSlack().Microseconds(),
 		started:      opts.Now().UnixMicro(),
 		wake:         make(chan struct{}, 1),
 		findingLogs:  rate.NewLimiter(1, 20),
@@ -135,16 +137,16 @@ func New(opts Options) *Engine {
 		liveHealth:   health{name: "live store", log: opts.Log},
 		sourceHealth: health{name: "source", log: opts.Log},
 		tally:        new(Tally),
+		step:         step{number: 1},
 	}
-	e.senders = senders{byName: map[string]*sender{}, clockSlack: e.clockSlack()}
+	e.namespaces, e.tables = newNamespaces(opts.Namespaces)
+	e.senders = newSenders(opts.Verify)
 	e.schedule = newSchedule(e.started - e.settle)
 	e.budget = newBudget(opts.Verify, e.started)
 	return e
 }
 
 func (e *Engine) now() Micros { return e.opts.Now().UnixMicro() }
-
-func (e *Engine) clockSlack() Micros { return e.opts.Verify.ClockSlack().Microseconds() }
 
 // Run keeps the pipeline moving until ctx ends.
 func (e *Engine) Run(ctx context.Context) {

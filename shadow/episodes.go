@@ -78,31 +78,31 @@ func (ent *entity) openEpisode(ep *episode, r *read) *episode {
 
 // compare notes how a read's value differs from the truth. The value itself comes
 // from the fact at index, in which it was true, or without one from the read.
-func (e *Engine) compare(j *job, r *read, index int) {
+func (e *Engine) compare(h *hearing, r *read, index int) {
 	ns := r.entity.ns
 	var value any
 	switch {
 	case index >= 0:
-		value = j.facts[index].value(ns)
-	case r.text != nil:
-		value, _ = pyjson.Decode(r.text)
+		value = h.facts[index].value(ns)
+	case r.details != nil && r.details.text != nil:
+		value, _ = pyjson.Decode(r.details.text)
 	default:
-		r.fields = ns.Fields
+		r.fields = slices.Sorted(slices.Values(ns.Fields))
 		return
 	}
-	r.grant, r.fields = ns.grantOf(value), ns.DifferingFields(value, j.truthAt(r))
-	r.access = j.accessOf(r, r.grant)
+	r.grant, r.fields = ns.grantOf(value), ns.DifferingFields(value, h.truthAt(r))
+	r.access = h.accessOf(r, r.grant)
 }
 
-func (j *job) truthAt(r *read) any {
-	return j.facts[j.facts.after(min(r.to, j.facts.horizon()))].value(r.entity.ns)
+func (h *hearing) truthAt(r *read) any {
+	return h.facts[h.facts.after(min(r.to, h.facts.horizon()))].value(r.entity.ns)
 }
 
-func (j *job) accessOf(r *read, served grant) api.Access {
+func (h *hearing) accessOf(r *read, served grant) api.Access {
 	if served == unknownGrant {
 		return ""
 	}
-	switch truth := r.entity.ns.grantOf(j.truthAt(r)); {
+	switch truth := r.entity.ns.grantOf(h.truthAt(r)); {
 	case served == granted && truth == denied:
 		return api.WrongGrant
 	case served == denied && truth == granted:

@@ -38,9 +38,6 @@ type fact struct {
 	digests    []projection.Digest
 }
 
-// namespaceSet has a bit for the index of each namespace.
-type namespaceSet uint64
-
 func (f *fact) digest(ns *namespace) projection.Digest {
 	return f.digests[bits.OnesCount64(uint64(f.namespaces)&(1<<ns.index-1))]
 }

@@ -25,7 +25,6 @@ type origin struct {
 	clockLag       Micros       // how much later than stated they may truly be
 	perhapsTransit Micros       // how much earlier, while the correction is not confirmed
 
-	queued, size int // events in the schedule, and the bytes that they pin
 	// A batch with a receipt has its own tally until nothing is outstanding.
 	tally       *Tally
 	outstanding int
@@ -90,9 +89,9 @@ func (e *Engine) ownVersion(ns *namespace) version {
 	return version{int32(e.opts.GlobalVersion), int32(ns.Version)}
 }
 
-// Ingest queues a batch, and owns it from then on.
+// Ingest queues a batch. It keeps nothing that refers to the batch or its body.
 func (e *Engine) Ingest(batch *Batch) error {
-	o := &origin{profile: faceValue, arrived: batch.Arrived.UnixMicro(), size: batch.size}
+	o := &origin{profile: faceValue, arrived: batch.Arrived.UnixMicro()}
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	if err := e.admitBatch(batch); err != nil {
@@ -115,8 +114,10 @@ func (e *Engine) Ingest(batch *Batch) error {
 		o.tally = &Tally{Receipts: []string{batch.Receipt}}
 	}
 	o.outstanding = len(batch.Events) + 1
-	for i := range batch.Events {
-		e.queue(&batch.Events[i], o)
+	events := make([]queued, len(batch.Events))
+	for i := range events {
+		events[i] = newQueued(&batch.Events[i], o, e.clockSlack)
+		e.queue(&events[i], &batch.Events[i])
 	}
 	e.done(o)
 	return nil
@@ -136,22 +137,22 @@ func (e *Engine) admitBatch(batch *Batch) error {
 	return nil
 }
 
-func (e *Engine) queue(event *Event, o *origin) {
-	ns := e.namespaces[event.Namespace]
-	event.origin = o
-	event.At += o.correction
+func (e *Engine) queue(event *queued, sent *Event) {
+	ns, run := e.namespaces[event.namespace], e.testRun(event.id)
 	ns.mirrored = true
-	// Nothing is reported before it happens, so a later time is a bad clock, and holds no place in the queue.
-	due := event.At
-	if event.At > o.arrived+e.clockSlack() {
-		due, event.late = o.arrived, true
-	}
-	if event.Invalidation {
-		event.At = due
+	ns.addPending(run, 1, 0)
+	switch {
+	case event.invalidation:
 		e.logInvalidation(ns, event)
+	case event.result != api.ResultHit && event.hasValue():
+		event.control = ns.controlSample(run).takes(e.opts.Verify.ControlRate, event.value)
 	}
-	ns.addPending(e.testRun(event.ID), 1, 0)
-	e.schedule.add(event, due)
+	text := sent.Text
+	if event.result != api.ResultHit && !event.control {
+		text = nil // it came from the source, and won't be judged
+	}
+	event.details = newDetails(ns, text, sent.traceparent)
+	e.schedule.add(event)
 }
 
 // tallyOf is where the results of a batch are counted.

@@ -15,6 +15,9 @@ type invalidationLog struct {
 	latest  Micros
 	// dropped is the time of the latest one that no longer fits.
 	dropped Micros
+
+	ns      *namespace
+	sibling *invalidationLog
 }
 
 type invalidation struct {
@@ -63,18 +66,25 @@ func (log *invalidationLog) moreThan(n int, from, to Micros) bool {
 	return n < 0 || log.dropped >= from
 }
 
-func (e *Engine) logInvalidation(ns *namespace, event *Event) {
-	log := ns.invalidations[event.ID]
+// logInvalidation makes room, past the limit, for the log of an entity that is tracked.
+func (e *Engine) logInvalidation(ns *namespace, event *queued) {
+	doc := e.document(ns, event.id)
+	log := doc.log(ns)
 	if log == nil {
-		if e.tracked >= MaxEntities && ns.entities[shadowSide][event.ID] == nil && ns.entities[liveSide][event.ID] == nil {
-			e.senders.lose(event.At, event.At)
+		fits := e.tracked < MaxEntities || doc.entity(ns, shadowSide) != nil || doc.entity(ns, liveSide) != nil
+		if !fits || !doc.list().listed {
+			e.senders.lose(event.at, event.at)
 			return
 		}
-		log = new(invalidationLog)
-		ns.invalidations[event.ID] = log
+		log = &invalidationLog{ns: ns, sibling: doc.logs}
+		doc.logs = log
 		e.tracked++
 	}
-	log.add(invalidation{event.At - event.origin.perhapsTransit, event.At + event.origin.clockLag, event.Result, event.origin.version(ns)})
+	log.add(event.asInvalidation(event.origin.version(ns)))
 }
 
-func (ent *entity) invalidations() *invalidationLog { return ent.ns.invalidations[ent.id] }
+func (q *queued) asInvalidation(v version) invalidation {
+	return invalidation{q.at - q.origin.perhapsTransit, q.at + q.origin.clockLag, q.result, v}
+}
+
+func (ent *entity) invalidations() *invalidationLog { return ent.current().log(ent.ns) }

@@ -35,9 +35,9 @@ func (e *Engine) newSearch(facts timeline, r *read, value projection.Digest) *se
 
 // decide says whether a value was right: match, raced, or unverified. For a value
 // that is proved wrong it gives no verdict, and explain goes on from there.
-func (e *Engine) decide(j *job, r *read) (verdict api.Verdict, probe Micros) {
-	ns, facts := r.entity.ns, j.facts
-	if j.clockDiffers {
+func (e *Engine) decide(h *hearing, r *read) (verdict api.Verdict, probe Micros) {
+	ns, facts := r.entity.ns, h.facts
+	if h.clockDiffers {
 		return api.Unverified, 0
 	}
 	if _, ok := facts.holding(ns, r.value, r.from, r.to); ok {
@@ -61,12 +61,12 @@ func (e *Engine) decide(j *job, r *read) (verdict api.Verdict, probe Micros) {
 		return api.Match, 0
 	case around.probe != 0 && r.probes < maxDecideProbes:
 		return "", around.probe
-	case around.found && during.unproved && j.mayReadAgain(r.to):
+	case around.found && during.unproved && h.mayReadAgain(r.to):
 		return "", readAgain
 	case around.found:
-		e.compare(j, r, around.index)
+		e.compare(h, r, around.index)
 		return api.Raced, 0
-	case around.probe == 0 && j.mayReadAgain(hi):
+	case around.probe == 0 && h.mayReadAgain(hi):
 		return "", readAgain
 	}
 	// Whatever the outcome, the value is now a known mismatch if the source holds another during the read.
@@ -75,14 +75,14 @@ func (e *Engine) decide(j *job, r *read) (verdict api.Verdict, probe Micros) {
 		return api.Unverified, 0
 	}
 	r.assumed, r.deleted = around.assumed, around.deleted
-	return e.confirmFetched(j, r, lo, hi), 0
+	return e.confirmFetched(h, r, lo, hi), 0
 }
 
 // confirmFetched guards a shadow mismatch. If our projection isn't even the value
 // that the app fetched, it is the projection that is in doubt, not the cache.
-func (e *Engine) confirmFetched(j *job, r *read, lo, hi Micros) api.Verdict {
+func (e *Engine) confirmFetched(h *hearing, r *read, lo, hi Micros) api.Verdict {
 	if r.fetched.Comparable() {
-		if _, ok := j.facts.holding(r.entity.ns, r.fetched, lo, hi); !ok {
+		if _, ok := h.facts.holding(r.entity.ns, r.fetched, lo, hi); !ok {
 			return api.Unverified
 		}
 	}
@@ -91,9 +91,9 @@ func (e *Engine) confirmFetched(j *job, r *read, lo, hi Micros) api.Verdict {
 
 // explain finds the episode of a read that is proved wrong. It returns neither
 // an episode nor a probe for a value that was true only later.
-func (e *Engine) explain(j *job, r *read) (ep *episode, probe Micros) {
+func (e *Engine) explain(h *hearing, r *read) (ep *episode, probe Micros) {
 	ns := r.entity.ns
-	s := e.newSearch(j.facts, r, r.value)
+	s := e.newSearch(h.facts, r, r.value)
 	lo, hi := r.from-2*max(ns.ttl, toMicros(r.profile.policy(ns).TTL)), r.from-e.tolerance-1
 	known := r.entity.episodeBefore(r, lo)
 	if known != nil {
@@ -102,12 +102,12 @@ func (e *Engine) explain(j *job, r *read) (ep *episode, probe Micros) {
 	earlier := s.latest(lo, hi)
 	if fetched, ok := r.lastFetch(); ok && earlier.probe == 0 && earlier.assumed && fetched.start > earlier.wrongFrom {
 		// The app fetched this value where our probes found no document, so they passed over a short life.
-		e.compare(j, r, -1)
+		e.compare(h, r, -1)
 		return r.entity.openEpisode(&episode{verdict: api.Stale, wrongFrom: min(fetched.end, hi)}, r), 0
 	}
 	switch {
 	case earlier.found:
-		return e.staleEpisode(j, r, earlier.index, earlier.wrongFrom), 0
+		return e.staleEpisode(h, r, earlier.index, earlier.wrongFrom), 0
 	case earlier.probe != 0 && r.probes < maxWalkProbes:
 		return nil, earlier.probe
 	case known != nil:
@@ -120,11 +120,11 @@ func (e *Engine) explain(j *job, r *read) (ep *episode, probe Micros) {
 			return nil, probe
 		}
 		if found {
-			return e.staleEpisode(j, r, index, earlier.wrongFrom), 0
+			return e.staleEpisode(h, r, index, earlier.wrongFrom), 0
 		}
 	}
-	later := s.latest(r.to+1, j.facts.horizon())
-	if _, ok := j.facts.holding(ns, r.value, r.to+1, j.facts.horizon()); ok {
+	later := s.latest(r.to+1, h.facts.horizon())
+	if _, ok := h.facts.holding(ns, r.value, r.to+1, h.facts.horizon()); ok {
 		return nil, 0
 	}
 	if later.probe != 0 && r.probes < maxWalkProbes+maxLeapProbes {
@@ -137,7 +137,7 @@ func (e *Engine) explain(j *job, r *read) (ep *episode, probe Micros) {
 			ep.assumedSince = lo
 		}
 	}
-	e.compare(j, r, -1)
+	e.compare(h, r, -1)
 	return r.entity.openEpisode(ep, r), 0
 }
 
@@ -174,8 +174,8 @@ func (s *search) leap(lo, hi Micros) (index int, found bool, probe Micros) {
 }
 
 // staleEpisode opens the episode of a value that was last true in the fact at index.
-func (e *Engine) staleEpisode(j *job, r *read, index int, wrongFrom Micros) *episode {
-	ns, facts := r.entity.ns, j.facts
+func (e *Engine) staleEpisode(h *hearing, r *read, index int, wrongFrom Micros) *episode {
+	ns, facts := r.entity.ns, h.facts
 	ep := &episode{verdict: api.Stale, explained: true, superseded: facts[index].to + 1, wrongFrom: wrongFrom}
 	successor := facts[index+1].digest(ns)
 	for _, f := range facts[index+1:] {
@@ -184,6 +184,6 @@ func (e *Engine) staleEpisode(j *job, r *read, index int, wrongFrom Micros) *epi
 			break
 		}
 	}
-	e.compare(j, r, index)
+	e.compare(h, r, index)
 	return r.entity.openEpisode(ep, r)
 }

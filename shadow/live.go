@@ -9,7 +9,6 @@ import (
 )
 
 const (
-	firstControlReads = 100
 	// maxServedHits bounds the hits that are remembered for a follow-up, at four bytes each.
 	maxServedHits = 16_000_000
 	servedTick    = 100 // microseconds
@@ -36,67 +35,65 @@ type servedHits struct {
 }
 
 // liveRead handles a read that the app made with its cache on.
-func (e *Engine) liveRead(ent *entity, event *Event) {
-	evidence := e.countLookup(ent, api.ModeLive, event.origin, event.Result)
-	evidence.PayloadSize.Observe(float64(len(event.Text)+envelopeBytes), PayloadScale)
-	if served := ent.live.served; served != nil && served.value != event.Value {
+func (e *Engine) liveRead(ent *entity, event *queued) {
+	evidence := e.countLookup(ent, api.ModeLive, event.origin, event.result)
+	evidence.PayloadSize.Observe(float64(event.size+envelopeBytes), PayloadScale)
+	if served := ent.live.served; served != nil && served.value != event.value {
 		e.followUp(ent, event.origin)
 	}
 	admitted := e.admit(ent, event)
-	if event.Result == api.ResultHit {
-		evidence.CacheLatency.observeLatency(event.Took)
+	if event.result == api.ResultHit {
+		evidence.CacheLatency.observeLatency(event.took)
 		evidence.noteServing(event.origin.revision, event.origin.arrived)
 		e.liveHit(ent, event, admitted, evidence)
 	} else {
-		evidence.SourceLatency.observeLatency(event.Took)
+		evidence.SourceLatency.observeLatency(event.took)
 		e.liveMiss(ent, event)
 	}
 	if admitted {
-		e.noteRead(ent, event.Value, event.At, evidence)
+		e.noteRead(ent, event.value, event.at, evidence)
 	}
 }
 
-func (e *Engine) liveHit(ent *entity, event *Event, admitted bool, evidence *Evidence) {
+func (e *Engine) liveHit(ent *entity, event *queued, admitted bool, evidence *Evidence) {
 	proof := &ent.live.proof
 	switch {
 	case !admitted:
 		evidence.countVerdict(ent, api.Skipped)
 		e.rememberServed(ent, event)
-	case !event.Value.Comparable():
+	case !event.value.Comparable():
 		evidence.countVerdict(ent, api.Unverified)
-	case proof.value == event.Value && proof.from <= event.At+event.Took && event.At <= proof.to:
+	case proof.value == event.value && proof.from <= event.end() && event.at <= proof.to:
 		evidence.countVerdict(ent, api.Match)
 	default:
-		r := newRead(ent, api.ModeLive, event)
-		e.keepText(r, event.Text)
-		e.submit(r, ent.priority())
+		e.submit(newRead(ent, api.ModeLive, event), ent.priority())
 	}
 }
 
 // liveMiss handles a value that the app fetched itself, and so is true.
-func (e *Engine) liveMiss(ent *entity, event *Event) {
+func (e *Engine) liveMiss(ent *entity, event *queued) {
 	e.forgetServed(ent)
-	e.sampleControl(ent, event)
-	e.noteTruth(ent, event.Value, event.At)
-	switch event.Result {
+	e.submitControl(ent, event)
+	e.noteTruth(ent, event.value, event.at)
+	switch event.result {
 	case api.ResultSetError, api.ResultPayloadTooLarge:
 	default:
-		end := event.At + event.Took
+		end := event.end()
 		// The app's jitter is unknown, so the entry is relied on for the least that it can live.
-		ent.setFill(fill{event.Value, event.At, end, end + fscache.JitterTTL(ent.ns.TTL, 0).Microseconds()})
+		ent.setFill(fill{event.value, event.at, end, end + fscache.JitterTTL(ent.ns.TTL, 0).Microseconds()})
 	}
 }
 
-func (e *Engine) rememberServed(ent *entity, event *Event) {
-	if !ent.tracked || !event.Value.Comparable() || e.budget.servedHits >= maxServedHits || e.senders.doubts(event.origin, event.At) {
+func (e *Engine) rememberServed(ent *entity, event *queued) {
+	if !ent.tracked || !event.value.Comparable() || e.budget.servedHits >= maxServedHits || e.senders.doubts(event.origin, event.at) {
 		return
 	}
 	if ent.live.served == nil {
-		ent.live.served = &servedHits{value: event.Value, profile: event.origin.profile, first: event.At}
+		ent.live.served = &servedHits{value: event.value, profile: event.origin.profile, first: event.at}
 	}
 	served := ent.live.served
-	if ticks := (event.At - served.first) / servedTick; event.At >= served.first && ticks <= math.MaxUint32 {
-		served.ticks, served.longest = append(served.ticks, uint32(ticks)), max(served.longest, event.Took)
+	if ticks := (event.at - served.first) / servedTick; event.at >= served.first && ticks <= math.MaxUint32 {
+		served.ticks, served.longest = append(served.ticks, uint32(ticks)), max(served.longest, event.took)
 		e.budget.servedHits++
 	}
 }
@@ -119,26 +116,4 @@ func (e *Engine) followUp(ent *entity, o *origin) {
 			from: from, to: from + servedTick + served.longest, value: served.value,
 		}, ent.priority())
 	}
-}
-
-// controlSample picks the reads whose value is checked against our own projection.
-type controlSample struct {
-	taken  int
-	credit float64
-}
-
-func (e *Engine) sampleControl(ent *entity, event *Event) {
-	sample := &ent.ns.controls[0]
-	if ent.test {
-		sample = &ent.ns.controls[1]
-	}
-	rate := e.opts.Verify.ControlRate
-	sample.credit += rate
-	if rate == 0 || (sample.taken >= firstControlReads && sample.credit < 1) || !event.Value.Comparable() {
-		return
-	}
-	sample.taken, sample.credit = sample.taken+1, max(0, sample.credit-1)
-	r := newRead(ent, api.ModeControl, event)
-	e.keepText(r, event.Text)
-	e.submit(r, ordinary)
 }

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/shadowd/shadowd/internal/pyjson"
@@ -29,9 +30,7 @@ type Event struct {
 	Value projection.Digest
 	Line  []byte
 
-	traceparent string
-	origin      *origin
-	late        bool
+	traceparent []byte
 }
 
 // Batch is one request's worth of events.
@@ -49,6 +48,14 @@ type Batch struct {
 	Receipt string
 
 	size int
+}
+
+var batches = sync.Pool{New: func() any { return new(Batch) }}
+
+// Release lets a later Parse use the batch's memory. It is optional.
+func (b *Batch) Release() {
+	*b = Batch{Events: emptied(b.Events)}
+	batches.Put(b)
 }
 
 const (
@@ -79,11 +86,12 @@ func NewParser(namespaces []*projection.Namespace, hasLiveStore bool) *Parser {
 }
 
 // Parse keeps the good lines of body and says what is wrong with the others.
-// The Batch refers to body, which must not change afterwards.
+// The Batch refers to body, which must not change while the Batch is in use.
 func (p *Parser) Parse(body []byte, arrived time.Time) *Batch {
 	const shortestEvent = 40
-	batch := &Batch{Arrived: arrived, size: cap(body), Errors: []api.LineError{}}
-	batch.Events = make([]Event, 0, min(bytes.Count(body, []byte("\n")), len(body)/shortestEvent)+1)
+	batch := batches.Get().(*Batch)
+	batch.Arrived, batch.size, batch.Errors = arrived, len(body), []api.LineError{}
+	batch.Events = slices.Grow(batch.Events, min(bytes.Count(body, []byte("\n")), len(body)/shortestEvent)+1)
 	number := 0
 	for line := range bytes.Lines(bytes.TrimPrefix(body, []byte("\ufeff"))) {
 		number++
@@ -164,7 +172,7 @@ func (p *Parser) parseLine(batch *Batch, line []byte) error {
 		batch.LostInvalidation = batch.LostInvalidation || err != nil // it may have reported some
 		return err
 	case api.OpRead:
-		event.Text, event.Value, event.traceparent = bytes.TrimSpace(raw.value), raw.digest, string(raw.traceparent)
+		event.Text, event.Value, event.traceparent = bytes.TrimSpace(raw.value), raw.digest, raw.traceparent
 	case api.OpInvalidate:
 		event.Invalidation = true
 	default:

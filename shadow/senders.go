@@ -26,6 +26,10 @@ type senders struct {
 	losses spans
 }
 
+func newSenders(verify Verify) senders {
+	return senders{byName: map[string]*sender{}, clockSlack: verify.ClockSlack().Microseconds()}
+}
+
 type sender struct {
 	seen       spans    // sequence numbers
 	next       int64    // the first number that is neither seen nor given up

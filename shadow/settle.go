@@ -119,7 +119,7 @@ func (e *Engine) finish(r *read) {
 	}
 	r.entity.ns.addPending(e.runOf(r.entity), -1, suspects)
 	e.jobs.reads--
-	e.jobs.textBytes -= len(r.text)
+	e.jobs.detailBytes -= r.details.bytes()
 	if r.isOwn() {
 		r.reply.settled()
 	}
@@ -179,10 +179,10 @@ func (e *Engine) newFinding(r *read) *api.Finding {
 
 // traceOf returns the trace of the request that was served, and marks an episode's first such request with a span.
 func (e *Engine) traceOf(r *read, finding *api.Finding) string {
-	if r.traceparent == "" {
+	if r.details == nil || r.details.traceparent == "" {
 		return ""
 	}
-	ctx := propagation.TraceContext{}.Extract(context.Background(), propagation.MapCarrier{"traceparent": r.traceparent})
+	ctx := propagation.TraceContext{}.Extract(context.Background(), propagation.MapCarrier{"traceparent": r.details.traceparent})
 	request := trace.SpanContextFromContext(ctx)
 	if !request.IsValid() {
 		return ""

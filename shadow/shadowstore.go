@@ -32,7 +32,7 @@ func (f fill) stamp(to []byte) []byte {
 	return append(strconv.AppendInt(append(to, '"'), f.end, 36), '.')
 }
 
-func (f pendingFill) entry() store.Entry {
+func entryOf(f shadowFill) store.Entry {
 	payload := bytes.Repeat([]byte{'.'}, f.bytes+envelopeBytes)
 	f.fill.stamp(payload[:0])
 	payload[len(payload)-1] = '"'
@@ -52,7 +52,7 @@ func (l lookup) result(ent *entity, at Micros) api.Result {
 	switch {
 	case l.failed:
 		return api.ResultRedisError
-	case !ent.holds(at):
+	case !ent.fill.serves(at, ent.invalidations()):
 		return api.ResultMiss
 	case l.step != 0 && ent.filledInStep == l.step, bytes.HasPrefix(l.head[:], ent.fill.stamp(stamp[:0])):
 		return api.ResultHit
@@ -113,11 +113,11 @@ func (t *storeTrip) lookUp(ctx context.Context, keys []string, sizes []int, step
 }
 
 // write stores fills, and returns those that it couldn't.
-func (t *storeTrip) write(ctx context.Context, fills []pendingFill) []pendingFill {
+func (t *storeTrip) write(ctx context.Context, fills []shadowFill) []shadowFill {
 	unreached := t.inCalls(ctx, "store.fill", len(fills), func(i int) int { return fills[i].bytes }, func(ctx context.Context, from, to int) error {
 		entries := make([]store.Entry, to-from)
 		for i, f := range fills[from:to] {
-			entries[i] = f.entry()
+			entries[i] = entryOf(f)
 		}
 		return store.SetMany(ctx, t.engine.opts.Shadow, entries)
 	})

@@ -7,17 +7,15 @@ import (
 	"time"
 
 	"github.com/shadowd/shadowd/shadow/api"
-	"github.com/shadowd/shadowd/shadow/projection"
 	"github.com/shadowd/shadowd/shadow/secret"
 )
 
-const (
-	// longestPause is the longest gap between events that still counts as time observed.
-	longestPause = 10 * minute
-	// A census waits for this many events for each entity that the last one found,
-	// or for the entities to double. So it costs little, and memory stays bounded.
-	censusSpacing = 8
-)
+// LongestPause is the longest gap between events that still counts as time observed.
+const LongestPause = 10 * time.Minute
+
+// A census waits for this many events for each entity that the last one found,
+// or for the entities to double. So it costs little, and memory stays bounded.
+const censusSpacing = 8
 
 // Simulation takes traffic through the shadow cache at several TTLs at once, without
 // a store, a source or a clock. Each read's own value stands for the truth.
@@ -27,6 +25,7 @@ type Simulation struct {
 
 	namespaces []*simulatedNamespace
 	schedule   schedule
+	released   []*queued
 	senders    senders
 	// latest is the latest event that has come, and now the latest that has been through the caches.
 	latest, now, observed Micros
@@ -62,14 +61,23 @@ type simulatedNamespace struct {
 
 type simulatedCache struct {
 	*SimulatedCache
-	ns    *namespace
-	fills fillQueue
+	ttl         time.Duration
+	invalidated bool
+	fills       fillQueue[*simulatedEntry]
 }
 
-// simulatedEntity has one entity play its part in each cache in turn, which takes a third of the memory of one each.
+// heard is what the cache knows of an entity's invalidations.
+func (c *simulatedCache) heard(log *invalidationLog) *invalidationLog {
+	if c.invalidated {
+		return log
+	}
+	return nil
+}
+
 type simulatedEntity struct {
-	entity
-	entries      []simulatedEntry
+	digest       secret.Digest
+	entries      []simulatedEntry // by cache
+	lastExpiry   Micros
 	bytes, scale float64
 }
 
@@ -82,23 +90,21 @@ type simulatedEntry struct {
 func NewSimulation(ttls [][]time.Duration, verify Verify, key *secret.Key) *Simulation {
 	s := &Simulation{
 		key: key, tolerance: verify.Tolerance.Microseconds(), settle: verify.Settle.Microseconds(), window: verify.Window.Microseconds(),
-		schedule: newSchedule(0), senders: senders{byName: map[string]*sender{}},
+		schedule: newSchedule(0), senders: newSenders(verify),
 	}
 	for _, ladder := range ttls {
 		n := &simulatedNamespace{entities: map[string]*simulatedEntity{}, invalidations: map[string]*invalidationLog{}}
 		n.ByTTL, n.IfLost = make([]SimulatedCache, len(ladder)), make([]SimulatedCache, len(ladder))
 		for i, ttl := range ladder {
-			policy := &projection.Namespace{Spec: projection.Spec{TTL: ttl}}
 			n.caches = append(n.caches,
-				simulatedCache{SimulatedCache: &n.ByTTL[i], ns: &namespace{Namespace: policy, invalidations: n.invalidations}},
-				simulatedCache{SimulatedCache: &n.IfLost[i], ns: &namespace{Namespace: policy}})
+				simulatedCache{SimulatedCache: &n.ByTTL[i], ttl: ttl, invalidated: true}, simulatedCache{SimulatedCache: &n.IfLost[i], ttl: ttl})
 		}
 		s.namespaces = append(s.namespaces, n)
 	}
 	return s
 }
 
-// Ingest takes batches in the order of their arrival, and owns them from then on. Only the length of an event's Text matters.
+// Ingest takes batches in the order of their arrival. Only the length of an event's Text matters.
 func (s *Simulation) Ingest(batch *Batch) {
 	o := &origin{profile: faceValue, arrived: batch.Arrived.UnixMicro()}
 	if line := batch.Sender; line != nil {
@@ -111,18 +117,15 @@ func (s *Simulation) Ingest(batch *Batch) {
 		from.heard = o.arrived
 		s.senders.correctClock(from, o, o.arrived-toMicros(line.SentAt))
 	}
-	for i := range batch.Events {
-		event := &batch.Events[i]
-		// As in the Engine, a time after the batch's arrival is a bad clock.
-		event.origin, event.late = o, event.At+o.correction > o.arrived+s.tolerance
-		if event.At += o.correction; event.late {
-			event.At = o.arrived
+	events := make([]queued, len(batch.Events))
+	for i := range events {
+		event := &events[i]
+		if *event = newQueued(&batch.Events[i], o, s.senders.clockSlack); event.invalidation {
+			s.namespaces[event.namespace].logInvalidation(event)
 		}
-		if event.Invalidation {
-			s.namespaces[event.Namespace].logInvalidation(event)
-		}
-		s.schedule.add(event, event.At)
-		s.latest = max(s.latest, event.At)
+		event.at = event.due()
+		s.schedule.add(event)
+		s.latest = max(s.latest, event.at)
 	}
 	if until := s.latest - s.settle; until >= s.schedule.released*slotWidth+second {
 		s.advance(until)
@@ -139,77 +142,69 @@ func (s *Simulation) Finish() (results []Simulated, observed time.Duration) {
 	return results, time.Duration(s.observed) * time.Microsecond
 }
 
-func (n *simulatedNamespace) logInvalidation(event *Event) {
-	log := n.invalidations[event.ID]
+func (n *simulatedNamespace) logInvalidation(event *queued) {
+	log := n.invalidations[event.id]
 	if log == nil {
 		log = new(invalidationLog)
-		n.invalidations[strings.Clone(event.ID)] = log
+		n.invalidations[strings.Clone(event.id)] = log
 	}
-	log.add(invalidation{at: event.At, latest: event.At + event.origin.clockLag, result: event.Result})
+	log.add(event.asInvalidation(version{}))
 	n.Invalidations++
 }
 
 func (s *Simulation) advance(until Micros) {
-	events, _ := s.schedule.release(until, math.MaxInt)
-	for _, due := range events {
-		if gap := due.due - s.now; gap > 0 && gap <= longestPause {
+	s.released, _ = s.schedule.release(emptied(s.released), until, math.MaxInt)
+	for _, event := range s.released {
+		if gap := event.at - s.now; gap > 0 && gap <= LongestPause.Microseconds() {
 			s.observed += gap
 		}
-		s.now = max(s.now, due.due)
-		if !due.event.Invalidation {
-			s.read(s.namespaces[due.event.Namespace], due.event)
+		s.now = max(s.now, event.at)
+		if !event.invalidation {
+			s.read(s.namespaces[event.namespace], event)
 		}
-		s.schedule.finish(due.event)
+		s.schedule.finish(event)
 		if s.untilCensus--; s.untilCensus < 0 {
 			s.census()
 		}
 	}
 }
 
-// in makes ent the entity of one cache.
-func (ent *simulatedEntity) in(n *simulatedNamespace, cache int) *entity {
-	ent.ns, ent.fill = n.caches[cache].ns, ent.entries[cache].fill
-	return &ent.entity
-}
-
 func (n *simulatedNamespace) land(at Micros) {
 	for i := range n.caches {
-		n.caches[i].fills.land(at, func(f pendingFill) {
-			ent := n.entities[f.entity.id]
-			ent.entries[i].fill, ent.past = f.fill, nil // only the judge needs the past
-		})
+		n.caches[i].fills.land(at, func(f pendingFill[*simulatedEntry]) { f.entity.fill = f.fill })
 	}
 }
 
-func (s *Simulation) read(n *simulatedNamespace, event *Event) {
-	n.land(event.At)
+func (s *Simulation) read(n *simulatedNamespace, event *queued) {
+	n.land(event.at)
 	n.countRead(event)
-	ent := n.entities[event.ID]
+	ent, log := n.entities[event.id], n.invalidations[event.id]
 	if ent == nil {
-		ent = &simulatedEntity{entity: entity{id: strings.Clone(event.ID), digest: s.key.Digest(event.ID)}, entries: make([]simulatedEntry, len(n.caches))}
-		n.entities[ent.id] = ent
+		ent = &simulatedEntity{digest: s.key.Digest(event.id), entries: make([]simulatedEntry, len(n.caches))}
+		n.entities[strings.Clone(event.id)] = ent
 		s.untilCensus -= censusSpacing
 	}
 	ent.scale = float64(event.origin.weight) / unsampledWeight
-	fills := !event.late && fitsInCache(len(event.Text)) && (event.Value.Comparable() || event.Text == nil)
+	fills := !event.late && fitsInCache(int(event.size)) && (event.value.Comparable() || !event.hasValue())
 	for i := range n.caches {
-		cache := &n.caches[i]
-		if ent.in(n, i).holds(event.At) {
-			s.hit(cache, ent, &ent.entries[i], event)
+		cache, entry := &n.caches[i], &ent.entries[i]
+		if entry.fill.serves(event.at, cache.heard(log)) {
+			cache.ScaledHits += ent.scale
+			s.hit(cache.SimulatedCache, entry, cache.heard(log), event)
 		} else if fills {
-			f := ent.newFill(event.Value, event.At, event.At+event.Took)
-			cache.fills.start(pendingFill{entity: &ent.entity, fill: f})
-			ent.touched, ent.bytes = max(ent.touched, f.expires), float64(len(event.Text)+envelopeBytes)
+			f := newFill(ent.digest, cache.ttl, event.value, event.at, event.end())
+			cache.fills.start(pendingFill[*simulatedEntry]{entity: entry, fill: f})
+			ent.lastExpiry, ent.bytes = max(ent.lastExpiry, f.expires), float64(event.size+envelopeBytes)
 		}
 	}
 }
 
-func (n *simulatedNamespace) countRead(event *Event) {
+func (n *simulatedNamespace) countRead(event *queued) {
 	n.Reads++
-	if event.Result == api.ResultHit {
+	if event.result == api.ResultHit {
 		n.CachedReads++
 	}
-	if event.Text == nil {
+	if !event.hasValue() {
 		n.ReadsWithoutValue++
 	}
 	if event.late {
@@ -217,15 +212,14 @@ func (n *simulatedNamespace) countRead(event *Event) {
 	}
 }
 
-func (s *Simulation) hit(cache *simulatedCache, ent *simulatedEntity, entry *simulatedEntry, event *Event) {
+func (s *Simulation) hit(cache *SimulatedCache, entry *simulatedEntry, log *invalidationLog, event *queued) {
 	cache.Hits++
-	cache.ScaledHits += ent.scale
-	if event.At >= entry.verifiedUntil {
-		entry.verifiedUntil = event.At + s.window
+	if event.at >= entry.verifiedUntil {
+		entry.verifiedUntil = event.at + s.window
 		cache.Verifications++
 	}
-	if served := entry.fill.value; served != event.Value && served.Comparable() && event.Value.Comparable() {
-		if _, raced := ent.invalidations().emptied(event.At-s.tolerance, event.At+event.Took+s.tolerance); !raced {
+	if served := entry.fill.value; served != event.value && served.Comparable() && event.value.Comparable() {
+		if _, raced := log.emptied(event.at-s.tolerance, event.end()+s.tolerance); !raced {
 			cache.StaleHits++
 		}
 	}
@@ -236,14 +230,15 @@ func (s *Simulation) census() {
 	s.untilCensus = 0
 	for _, n := range s.namespaces {
 		n.land(s.now)
-		maps.DeleteFunc(n.entities, func(_ string, ent *simulatedEntity) bool { return ent.touched < s.now })
+		maps.DeleteFunc(n.entities, func(_ string, ent *simulatedEntity) bool { return ent.lastExpiry < s.now })
 		maps.DeleteFunc(n.invalidations, func(id string, log *invalidationLog) bool {
 			return log.latest < s.now-s.tolerance && n.entities[id] == nil
 		})
 		sizes := make([]struct{ entries, bytes float64 }, len(n.caches))
-		for _, ent := range n.entities {
+		for id, ent := range n.entities {
+			log := n.invalidations[id]
 			for i := range sizes {
-				if ent.in(n, i).holds(s.now) {
+				if ent.entries[i].fill.serves(s.now, n.caches[i].heard(log)) {
 					sizes[i].entries, sizes[i].bytes = sizes[i].entries+ent.scale, sizes[i].bytes+ent.scale*ent.bytes
 				}
 			}
@@ -253,6 +248,6 @@ func (s *Simulation) census() {
 		}
 		s.untilCensus += censusSpacing*len(n.entities) + len(n.invalidations)
 	}
-	maps.DeleteFunc(s.senders.byName, func(_ string, from *sender) bool { return from.heard < s.now-longestPause })
+	maps.DeleteFunc(s.senders.byName, func(_ string, from *sender) bool { return from.heard < s.now-LongestPause.Microseconds() })
 	s.untilCensus += len(s.senders.byName)
 }

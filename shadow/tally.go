@@ -12,11 +12,13 @@ const (
 	maxTallyEntities = 1 << 20
 	maxTallyChanges  = 1 << 20
 	maxTallyFindings = 20_000
-	maxRevisions     = 64
 	// Ids such as loadtest-UUID each name a run of their own. Past this many, they share one.
 	maxTallyRuns = 1024
 	overflowRun  = "/others"
 )
+
+// MaxRevisions is how many of the app's revisions are told apart.
+const MaxRevisions = 64
 
 // Tally is everything that came out of the pipeline over some time. Metrics and gates both add these up.
 type Tally struct {
@@ -148,7 +150,7 @@ func (e *Evidence) noteServing(revision string, at Micros) {
 		e.Serving = map[string]Micros{}
 	}
 	last, known := e.Serving[revision]
-	if !known && len(e.Serving) >= maxRevisions {
+	if !known && len(e.Serving) >= MaxRevisions {
 		revision = "" // hits must never go unseen
 	}
 	if at > last {

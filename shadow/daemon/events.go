@@ -3,15 +3,9 @@ package daemon
 import (
 	"context"
 	"errors"
-	"fmt"
-	"io"
 	"net/http"
-	"os"
-	"strings"
-	"sync"
 	"time"
 
-	"github.com/klauspost/compress/gzip"
 	"go.opentelemetry.io/otel/attribute"
 
 	"github.com/shadowd/shadowd/shadow"
@@ -20,30 +14,21 @@ import (
 	"github.com/shadowd/shadowd/shadow/recording"
 )
 
-const (
-	// maxBodiesInFlight bounds the memory of all the requests that are being read.
-	maxBodiesInFlight = 4 * api.MaxBodyBytes
-	readTimeout       = 15 * time.Second
-	queueTimeout      = 3 * time.Second
-)
+const queueTimeout = 3 * time.Second
 
-var (
-	errTooLarge = fmt.Errorf("the body is larger than %d bytes, once decompressed; send smaller batches", api.MaxBodyBytes)
-	errEncoding = errors.New("the Content-Encoding must be gzip, or absent")
-	errNoLease  = errors.New("this daemon has no lease yet; send this again shortly")
-)
+var errNoLease = errors.New("this daemon has no lease yet; send this again shortly")
 
 func (d *Daemon) serveEvents(w http.ResponseWriter, r *http.Request) {
 	arrived := time.Now()
 	ctx, span := d.tracer.Start(r.Context(), "ingest")
 	defer span.End()
-	body, reserved, err := d.readBody(w, r)
-	defer d.bodies.Release(reserved)
-	if err != nil {
+	body := newBody(d.bodies)
+	defer body.release()
+	if err := body.read(w, r); err != nil {
 		writeError(w, bodyStatus(err), "read the body: "+err.Error())
 		return
 	}
-	reply, err := d.ingest(ctx, body, arrived)
+	reply, err := d.ingest(ctx, body.text, arrived)
 	if span.IsRecording() {
 		span.SetAttributes(attribute.Int("shadowd.accepted", reply.Accepted), attribute.Int("shadowd.rejected", reply.Rejected))
 	}
@@ -57,27 +42,13 @@ func (d *Daemon) serveEvents(w http.ResponseWriter, r *http.Request) {
 	}
 }
 
-func bodyStatus(err error) int {
-	_, tooLarge := errors.AsType[*http.MaxBytesError](err)
-	switch {
-	case tooLarge, errors.Is(err, errTooLarge):
-		return http.StatusRequestEntityTooLarge
-	case errors.Is(err, errEncoding):
-		return http.StatusUnsupportedMediaType
-	case errors.Is(err, shadow.ErrFull):
-		return http.StatusTooManyRequests
-	case errors.Is(err, os.ErrDeadlineExceeded):
-		return http.StatusRequestTimeout
-	}
-	return http.StatusBadRequest
-}
-
 // ingest takes a whole batch, or with an error none of it.
 func (d *Daemon) ingest(ctx context.Context, body []byte, arrived time.Time) (api.IngestReply, error) {
 	d.swapping.RLock()
 	defer d.swapping.RUnlock()
 	s := d.setup()
 	batch := s.parser.Parse(body, arrived)
+	defer batch.Release()
 	reply := api.IngestReply{Accepted: len(batch.Events), Rejected: batch.Rejected, Errors: batch.Errors}
 	var record recording.Record
 	if d.opts.Recording != nil {
@@ -111,50 +82,4 @@ func (d *Daemon) queue(ctx context.Context, s *setup, batch *shadow.Batch) error
 	ctx, cancel := context.WithTimeout(ctx, queueTimeout)
 	defer cancel()
 	return d.streams.Append(ctx, batch)
-}
-
-var gzipReaders = sync.Pool{New: func() any { return new(gzip.Reader) }}
-
-// readBody reserves memory as the body arrives, so that a slow or endless one holds little. The caller releases it.
-func (d *Daemon) readBody(w http.ResponseWriter, r *http.Request) (body []byte, reserved int64, err error) {
-	const firstReservation = 1 << 20
-	if r.ContentLength > api.MaxBodyBytes {
-		return nil, 0, errTooLarge
-	}
-	var source io.Reader = http.MaxBytesReader(w, r.Body, api.MaxBodyBytes)
-	expected := max(r.ContentLength, 0)
-	switch strings.ToLower(r.Header.Get("Content-Encoding")) {
-	case "", "identity":
-	case "gzip":
-		unzipped := gzipReaders.Get().(*gzip.Reader)
-		defer gzipReaders.Put(unzipped)
-		if err := unzipped.Reset(source); err != nil {
-			return nil, 0, err
-		}
-		source, expected = unzipped, 8*expected
-	default:
-		return nil, 0, errEncoding
-	}
-	for size := min(expected+1, firstReservation); ; size = min(4*size+512, api.MaxBodyBytes+1) {
-		if reserved <= expected && expected < size {
-			size = expected + 1
-		}
-		if !d.bodies.TryAcquire(size - reserved) {
-			return nil, reserved, shadow.ErrFull
-		}
-		body, reserved = append(make([]byte, 0, size), body...), size
-		for err == nil && len(body) < cap(body) {
-			var n int
-			n, err = source.Read(body[len(body):cap(body)])
-			body = body[:len(body)+n]
-		}
-		switch {
-		case len(body) > api.MaxBodyBytes:
-			return nil, reserved, errTooLarge
-		case errors.Is(err, io.EOF):
-			return body, reserved, nil
-		case err != nil:
-			return nil, reserved, err
-		}
-	}
 }

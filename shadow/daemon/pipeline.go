@@ -125,6 +125,7 @@ func (p *pipeline) deliver(ctx context.Context, entry streams.Entry) {
 		p.metrics.CountEvents(metrics.Unreadable, 1)
 	}
 	batch := p.setup.parser.Parse(entry.Body, entry.Arrived)
+	defer batch.Release()
 	p.metrics.CountEvents(metrics.Unreadable, batch.Rejected)
 	batch.Receipt, batch.LostInvalidation = entry.ID, entry.LostInvalidation || entry.Err != nil
 	for {

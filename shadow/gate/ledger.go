@@ -15,10 +15,7 @@ import (
 const (
 	// changesPerEntity keeps one busy entity from speaking for all.
 	changesPerEntity = 10
-	// longestCountedGap is the longest pause in the events that still counts as time observed.
-	longestCountedGap = 10 * time.Minute
-	historyBuckets    = 96
-	maxRevisions      = 64
+	historyBuckets   = 96
 )
 
 // Ledger is the evidence for one definition of a namespace, on one side, from real traffic or one test run.
@@ -159,7 +156,7 @@ func (l *Ledger) addFair(evidence *shadow.Evidence, people *population, now time
 	if at := time.UnixMicro(evidence.LastEvent).UTC(); evidence.LastEvent != 0 && at.After(l.LastEvent) {
 		if l.Since.IsZero() {
 			l.Since = at
-		} else if gap := at.Sub(l.LastEvent); gap <= longestCountedGap {
+		} else if gap := at.Sub(l.LastEvent); gap <= shadow.LongestPause {
 			l.Observed += gap
 		}
 		l.LastEvent = at
@@ -204,7 +201,7 @@ func (l *Ledger) noteServing(serving map[string]shadow.Micros) {
 			l.Serving[revision] = at
 		}
 	}
-	forgetOldest(l.Serving, maxRevisions)
+	forgetOldest(l.Serving, shadow.MaxRevisions)
 }
 
 // forgetOldest trims times to limit entries.
