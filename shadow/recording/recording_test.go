@@ -92,6 +92,31 @@ func TestACrashAtAnyByteCostsOnlyItsBlock(t *testing.T) {
 	}
 }
 
+// disk refuses every write while it is full.
+type disk struct{ full bool }
+
+var errDiskFull = errors.New("no space left")
+
+func (d *disk) Write(data []byte) (int, error) {
+	if d.full {
+		return 0, errDiskFull
+	}
+	return len(data), nil
+}
+
+func TestFlushReportsABlockThatAppendLost(t *testing.T) {
+	var out disk
+	w, _ := NewWriter(&out, namespaces, key, api.DefaultTestPrefix)
+	out.full = true
+	if err := w.Append(make(Record, fullBlockBytes)); !errors.Is(err, errDiskFull) {
+		t.Errorf("Append gave %v", err)
+	}
+	out.full = false
+	if first, second := w.Flush(), w.Flush(); !errors.Is(first, errDiskFull) || second != nil {
+		t.Errorf("two flushes gave %v and %v, want the loss once", first, second)
+	}
+}
+
 func TestRefusals(t *testing.T) {
 	newer := record(t, 1)
 	newer[len(Magic)]++

@@ -1,6 +1,7 @@
 package recording
 
 import (
+	"cmp"
 	"encoding/binary"
 	"encoding/json"
 	"fmt"
@@ -30,6 +31,8 @@ type Writer struct {
 	out        io.Writer
 	compressor *zstd.Encoder
 	block      []byte
+	// lost is why Append lost a block since the last Flush.
+	lost error
 }
 
 // NewWriter records batches of namespaces to out, which may be a recording opened for appending.
@@ -94,24 +97,28 @@ func appendText(out, text []byte) []byte {
 	return append(binary.AppendUvarint(out, uint64(len(text))), text...)
 }
 
-// Append adds a batch. It reaches the file with the next Flush, or sooner.
+// Append adds a batch. It reaches the file with the next Flush, or sooner. That Flush repeats any error.
 func (w *Writer) Append(record Record) error {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if w.block = append(w.block, record...); len(w.block) < fullBlockBytes {
 		return nil
 	}
-	return w.writeBlock()
+	err := w.writeBlock()
+	w.lost = cmp.Or(w.lost, err)
+	return err
 }
 
 // Flush writes what has been appended. After an error that much is lost, and the Writer can go on.
 func (w *Writer) Flush() error {
 	w.mu.Lock()
 	defer w.mu.Unlock()
+	lost := w.lost
+	w.lost = nil
 	if len(w.block) == 0 {
-		return nil
+		return lost
 	}
-	return w.writeBlock()
+	return cmp.Or(w.writeBlock(), lost)
 }
 
 // Close flushes. The file stays the caller's.
