@@ -65,7 +65,9 @@ shadow: {url: "redis://127.0.0.1:1/1"}
 namespaces:
   staged: {document: "users/{id}", fields: [a], value: "doc.?a.orValue(0)", ttl: 60s, risk: low}
   unstaged: {document: "users/{id}", fields: [b], value: "doc.?b.orValue(0)", ttl: 60s}
+  controlled: {document: "users/{id}", fields: [c], value: "doc.?c.orValue(0)", ttl: 60s, risk: low}
 stages:
+  - {name: compare, namespaces: [controlled], mode: control, max_control_mismatch: 0.05, max_silence: 1h, max_errors: 0.5}
   - {name: deploy, namespaces: [staged], mode: control, max_control_mismatch: 0}
   - {name: enable, namespaces: [staged], max_stale: 0.03, min_hit_rate: 0.7, max_errors: 0.04}
   - {name: monitor, namespaces: [staged], mode: live, max_stale: 0.02, max_errors: 0.05, max_silence: 2m}
@@ -76,6 +78,7 @@ stages:
 	}
 	for limit, want := range map[string]string{
 		"staged max_stale": "0.02", "staged min_hit_rate": "0.7", "staged max_errors": "0.04", "staged max_control_mismatch": "0", "staged max_silence": "120",
+		"controlled max_control_mismatch": "0.05", "controlled max_silence": "3600", "controlled max_errors": "0.01",
 		"unstaged max_stale": "1e-05",
 	} {
 		if got[limit] != "vector("+want+")" {

@@ -32,10 +32,11 @@ func limitRules(namespaces []*projection.Namespace, plan *gate.Plan) (rules []Ru
 // strictest combines the stages that judge a namespace. A control stage judges no cache, so its defaults for one don't count.
 func strictest(ns *projection.Namespace, plan *gate.Plan) (gate.Stage, error) {
 	stages := slices.DeleteFunc(slices.Clone(plan.Stages), func(s gate.Stage) bool { return !slices.Contains(s.Namespaces, ns.Name) })
-	first := slices.IndexFunc(stages, func(s gate.Stage) bool { return s.Mode != api.ModeControl })
 	limits, err := defaultStage(ns)
-	if first >= 0 {
+	if first := slices.IndexFunc(stages, func(s gate.Stage) bool { return s.Mode != api.ModeControl }); first >= 0 {
 		limits = stages[first]
+	} else if len(stages) > 0 {
+		limits.MaxControlMismatch, limits.MaxSilence = stages[0].MaxControlMismatch, stages[0].MaxSilence
 	}
 	for _, s := range stages {
 		limits.MaxControlMismatch, limits.MaxSilence = min(limits.MaxControlMismatch, s.MaxControlMismatch), min(limits.MaxSilence, s.MaxSilence)
