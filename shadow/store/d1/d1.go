@@ -22,6 +22,8 @@ import (
 var (
 	transports = map[string]string{"d1": "https", "d1+http": "http"}
 	jsonHeader = http.Header{"Content-Type": {"application/json"}}
+
+	errForeignReply = errors.New("d1: the reply is not from shadowd's Worker")
 )
 
 // Open returns the store at d1://[:TOKEN@]HOST[/PATH], where the Worker answers, without
@@ -69,9 +71,12 @@ func (w *worker) Exec(ctx context.Context, statements ...sqlstore.Statement) err
 	return err
 }
 
-func (w *worker) Query(ctx context.Context, query sqlstore.Statement) ([][]any, error) {
+func (w *worker) Query(ctx context.Context, query sqlstore.Statement, columns int) ([][]any, error) {
 	rows, err := w.run(ctx, []sqlstore.Statement{query})
 	for _, row := range rows {
+		if len(row) != columns {
+			return nil, errForeignReply
+		}
 		for i, cell := range row {
 			row[i] = fromWire(cell)
 		}
@@ -99,7 +104,7 @@ func (w *worker) run(ctx context.Context, statements []sqlstore.Statement) ([][]
 		return nil, fmt.Errorf("d1: %w", err)
 	}
 	if reply.Rows == nil {
-		return nil, errors.New("d1: the reply is not from shadowd's Worker")
+		return nil, errForeignReply
 	}
 	w.hasSchema.Store(true)
 	return reply.Rows, nil

@@ -67,19 +67,15 @@ type database struct{ reader, writer *sql.DB }
 
 func (d *database) Close() error { return errors.Join(d.reader.Close(), d.writer.Close()) }
 
-func (d *database) Query(ctx context.Context, query sqlstore.Statement) (all [][]any, err error) {
+func (d *database) Query(ctx context.Context, query sqlstore.Statement, columns int) (all [][]any, err error) {
 	rows, err := d.reader.QueryContext(ctx, query.SQL, query.Params...)
 	if err != nil {
 		return nil, err
 	}
 	defer rows.Close()
-	columns, err := rows.Columns()
-	if err != nil {
-		return nil, err
-	}
-	targets := make([]any, len(columns))
+	targets := make([]any, columns)
 	for rows.Next() {
-		row := make([]any, len(columns))
+		row := make([]any, columns)
 		for i := range row {
 			targets[i] = &row[i]
 		}

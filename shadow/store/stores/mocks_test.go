@@ -104,6 +104,16 @@ func TestThrottlingIsRetriedAndARefusalIsNot(t *testing.T) {
 	}
 }
 
+func TestD1RefusesRowsOfAnotherShape(t *testing.T) {
+	s := open(t, urlsOver["d1"](serve(t, reply{200, `{"rows": [["k"]]}`}).addr), store.Options{})
+	_, blobErr := s.GetBlob(t.Context(), "k")
+	for _, err := range []error{store.Ping(t.Context(), s), blobErr, s.(store.Scanner).Scan(t.Context(), "", func([]string) error { return nil })} {
+		if err == nil || !strings.Contains(err.Error(), "not from shadowd's Worker") {
+			t.Errorf("got %v", err)
+		}
+	}
+}
+
 func TestDynamoDBAsksAgainForWhatWasUnprocessed(t *testing.T) {
 	const pk = `"pk": {"S": "c#` + hashOfK + `"}`
 	service := serve(t,

@@ -29,8 +29,8 @@ type Statement struct {
 
 // Database runs statements.
 type Database interface {
-	// Query returns rows of strings, int64s and byte slices.
-	Query(ctx context.Context, query Statement) ([][]any, error)
+	// Query returns rows of strings, int64s and byte slices, each with exactly so many columns.
+	Query(ctx context.Context, query Statement, columns int) ([][]any, error)
 	// Exec runs all of the statements or none.
 	Exec(ctx context.Context, statements ...Statement) error
 	Close() error
@@ -65,7 +65,7 @@ func New(db Database, opts store.Options) *Store {
 func (s *Store) Scan(ctx context.Context, prefix string, visit func(keys []string) error) error {
 	const sql = "SELECT key, expires_at FROM %s WHERE key %s ? ORDER BY key LIMIT %d"
 	for from, comparison := prefix, ">="; ; comparison = ">" {
-		rows, err := s.tables.Query(ctx, Statement{fmt.Sprintf(sql, s.tables.values, comparison, scanPage), []any{from}})
+		rows, err := s.tables.Query(ctx, Statement{fmt.Sprintf(sql, s.tables.values, comparison, scanPage), []any{from}}, 2)
 		now := s.tables.opts.Now().UnixMilli()
 		var keys []string
 		for _, row := range rows {
@@ -106,8 +106,8 @@ func whereKeyIn(sql string, keys []string) Statement {
 }
 
 // selectLive reads the rows of keys, with fill taking the given columns into each record.
-func (t *tables) selectLive(ctx context.Context, table, columns string, keys []string, now int64, fill func(*record.Record, []any) bool) ([]record.Record, error) {
-	rows, err := t.Query(ctx, whereKeyIn("SELECT key, expires_at, "+columns+" FROM "+table, keys))
+func (t *tables) selectLive(ctx context.Context, table string, columns, keys []string, now int64, fill func(*record.Record, []any) bool) ([]record.Record, error) {
+	rows, err := t.Query(ctx, whereKeyIn("SELECT key, expires_at, "+strings.Join(columns, ", ")+" FROM "+table, keys), 2+len(columns))
 	var live []record.Record
 	var expired []string
 	for _, row := range rows {
@@ -127,7 +127,7 @@ func (t *tables) selectLive(ctx context.Context, table, columns string, keys []s
 
 func (t *tables) ReadValues(ctx context.Context, keys []string, now int64) ([]record.Record, error) {
 	return record.ReadPages(ctx, keys, keysPerStatement, func(ctx context.Context, keys []string) ([]record.Record, error) {
-		return t.selectLive(ctx, t.values, "value", keys, now, func(r *record.Record, columns []any) bool {
+		return t.selectLive(ctx, t.values, []string{"value"}, keys, now, func(r *record.Record, columns []any) bool {
 			text, isText := columns[0].(string)
 			r.Bytes = []byte(text)
 			return isText
@@ -136,7 +136,7 @@ func (t *tables) ReadValues(ctx context.Context, keys []string, now int64) ([]re
 }
 
 func (t *tables) ReadBlob(ctx context.Context, key string, now int64) (*record.Record, error) {
-	blobs, err := t.selectLive(ctx, t.blobs, "bytes, content_type", []string{key}, now, func(r *record.Record, columns []any) (isBytes bool) {
+	blobs, err := t.selectLive(ctx, t.blobs, []string{"bytes", "content_type"}, []string{key}, now, func(r *record.Record, columns []any) (isBytes bool) {
 		r.Bytes, isBytes = columns[0].([]byte)
 		r.ContentType, _ = columns[1].(string)
 		return isBytes && r.ContentType != ""
