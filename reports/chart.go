@@ -45,6 +45,16 @@ type series struct {
 	Values []float64
 }
 
+// comparison draws one bar for each of items.
+func comparison[T any](title, note string, format func(float64) string, items []T, bar func(T) (string, float64)) chart {
+	c := chart{Title: title, Note: note, kind: barChart, axis: "Of", format: format, Series: []series{{Name: title}}}
+	for _, item := range items {
+		label, value := bar(item)
+		c.Labels, c.Series[0].Values = append(c.Labels, label), append(c.Series[0].Values, value)
+	}
+	return c
+}
+
 // The library draws in placeholder colours, which become the page's variables. So one drawing suits light and dark.
 var chartTheme, useVariables = func() (charts.ColorPalette, *strings.Replacer) {
 	var replacements []string

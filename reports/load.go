@@ -1,7 +1,6 @@
 package reports
 
 import (
-	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -45,64 +44,11 @@ type Arm struct {
 	Latency                    Latency
 }
 
-// Latency sums up a distribution of times.
-type Latency struct {
-	P50, P90, P99, P999 Percentile
-	MaxSeconds          float64
-}
-
-// Percentile is a time with its 95% interval.
-type Percentile struct{ Seconds, Low, High float64 }
-
 // Fault counts the episodes of one planted fault. A harmless one should give no finding.
 type Fault struct {
 	Name                              string
 	Harmless                          bool
 	Asked, Planted, Found, RightCause int64
-}
-
-var percentileNames = []string{"p50", "p90", "p99", "p99.9"}
-
-func (l Latency) percentiles() []Percentile { return []Percentile{l.P50, l.P90, l.P99, l.P999} }
-
-// addLatency gives a latency its row in a table that newLatencyTable began.
-func (t *table) addLatency(name string, l Latency) {
-	cells := each(l.percentiles(), func(p Percentile) string {
-		return fmt.Sprintf("%s (%s to %s)", human.Seconds(p.Seconds), human.Seconds(p.Low), human.Seconds(p.High))
-	})
-	t.add(slices.Concat([]string{name}, cells, []string{human.Seconds(l.MaxSeconds)})...)
-}
-
-func newLatencyTable(name string) *table {
-	return newTable(name).with(intervalColumn, percentileNames...).with(numberColumn, "Slowest")
-}
-
-const latencyNote = "Latency runs from each operation's scheduled start, so it includes any wait to begin. Brackets hold 95% intervals."
-
-func percentileChart(title string) chart {
-	return chart{Title: title, Note: "By percentile, from the scheduled start.", kind: columnChart, axis: "Percentile", format: human.Seconds, Labels: percentileNames}
-}
-
-func (l Latency) series(name string) series {
-	return series{name, each(l.percentiles(), func(p Percentile) float64 { return p.Seconds })}
-}
-
-// comparison draws one bar for each of items.
-func comparison[T any](title, note string, format func(float64) string, items []T, bar func(T) (string, float64)) chart {
-	c := chart{Title: title, Note: note, kind: barChart, axis: "Of", format: format, Series: []series{{Name: title}}}
-	for _, item := range items {
-		label, value := bar(item)
-		c.Labels, c.Series[0].Values = append(c.Labels, label), append(c.Series[0].Values, value)
-	}
-	return c
-}
-
-// failed makes the first failure the page's decision, and lists them all if there are more.
-func (p *Page) failed(subject string, failures []string) {
-	p.head.Verdict, p.head.Decision = api.Fail, subject+" fails: "+failures[0]+"."
-	if len(failures) > 1 {
-		p.add("Why it fails", block{List: failures})
-	}
 }
 
 // Page lays the load test out.
@@ -159,8 +105,7 @@ func (l LoadTest) success() string {
 }
 
 func (l LoadTest) figures() []figure {
-	figures := []figure{{"Reads a second", human.Number(l.AchievedRate),
-		"of " + human.Number(l.AskedRate) + " asked"}}
+	figures := []figure{{"Reads a second", human.Number(l.AchievedRate), "of " + human.Number(l.AskedRate) + " asked"}}
 	for _, arm := range l.Arms {
 		figures = append(figures, figure{"p99, " + arm.Name, human.Seconds(arm.Latency.P99.Seconds), "median " + human.Seconds(arm.Latency.P50.Seconds)})
 		if arm.Cached {

@@ -2,6 +2,7 @@ package reports
 
 import (
 	"fmt"
+	"html"
 	"io"
 	"strings"
 	"unicode"
@@ -79,7 +80,7 @@ func (m *markdown) fold(f *fold) {
 		return
 	}
 	// Markdown isn't read inside this tag, so the title is escaped as HTML, on one line.
-	m.paragraph("<details><summary>" + marked(f.Verdict, cellHTML(textColumn, oneLine(title), "")) + "</summary>")
+	m.paragraph("<details><summary>" + marked(f.Verdict, html.EscapeString(oneLine(title))) + "</summary>")
 	m.blocks(f.Blocks)
 	m.paragraph("</details>")
 }
@@ -150,12 +151,4 @@ func escapeMarkdown(text string) string {
 		out.WriteRune(r)
 	}
 	return out.String()
-}
-
-func each[From, To any](items []From, convert func(From) To) []To {
-	converted := make([]To, len(items))
-	for i, item := range items {
-		converted[i] = convert(item)
-	}
-	return converted
 }

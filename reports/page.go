@@ -6,8 +6,6 @@
 package reports
 
 import (
-	"regexp"
-	"strings"
 	"time"
 
 	"github.com/shadowd/shadowd/shadow/api"
@@ -122,21 +120,10 @@ func (p *Page) add(title string, blocks ...block) {
 	}
 }
 
-// noValue fills a cell that has no number.
-const noValue = "–"
-
-func timestamp(at time.Time) string { return at.UTC().Format("2006-01-02 15:04:05 UTC") }
-
-// codeSpan takes no character that could end a span or a table's cell in either format.
-var codeSpan = regexp.MustCompile("`([\\w .,:/=…-]+)`")
-
-// withCode escapes prose, and writes its code spans between open and end.
-func withCode(prose string, escape func(string) string, open, end string) string {
-	var out strings.Builder
-	done := 0
-	for _, span := range codeSpan.FindAllStringSubmatchIndex(prose, -1) {
-		out.WriteString(escape(prose[done:span[0]]) + open + prose[span[2]:span[3]] + end)
-		done = span[1]
+// failed makes the first failure the page's decision, and lists them all if there are more.
+func (p *Page) failed(subject string, failures []string) {
+	p.head.Verdict, p.head.Decision = api.Fail, subject+" fails: "+failures[0]+"."
+	if len(failures) > 1 {
+		p.add("Why it fails", block{List: failures})
 	}
-	return out.String() + escape(prose[done:])
 }

@@ -126,13 +126,6 @@ func wrongHits(counts *shadow.Counts) int64 {
 	return counts[shadow.Verdicts(api.Stale)] + counts[shadow.Verdicts(api.Divergent)]
 }
 
-func share(part, whole int64) string {
-	if whole == 0 {
-		return noValue
-	}
-	return human.Share(human.Ratio(part, whole))
-}
-
 func (r Rollout) figures(counts *shadow.Counts, money savings) []figure {
 	passed := 0
 	for i := range r.Gates.Gates {
@@ -162,11 +155,4 @@ func (r Rollout) namespaceTable(money savings) *table {
 			share(counts.Hits(), counts.Reads()), human.Count(wrongHits(counts)), latency(&totals.CacheLatency, 0.5), latency(&totals.SourceLatency, 0.5), saved)
 	}
 	return t
-}
-
-func risk(critical bool) string {
-	if critical {
-		return "critical"
-	}
-	return "low"
 }
