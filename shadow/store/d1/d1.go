@@ -20,9 +20,7 @@ import (
 )
 
 var (
-	transports = map[string]string{"d1": "https", "d1+http": "http"}
-	jsonHeader = http.Header{"Content-Type": {"application/json"}}
-
+	transports      = map[string]string{"d1": "https", "d1+http": "http"}
 	errForeignReply = errors.New("d1: the reply is not from shadowd's Worker")
 )
 
@@ -97,10 +95,7 @@ func (w *worker) run(ctx context.Context, statements []sqlstore.Statement) ([][]
 		}
 	}
 	var reply struct{ Rows [][]any }
-	err := origin.Retry(ctx, func(ctx context.Context) error {
-		return w.Post(ctx, w.endpoint, jsonHeader, map[string]any{"statements": batch}, &reply)
-	})
-	if err != nil {
+	if err := w.Call(ctx, w.endpoint, map[string]any{"statements": batch}, &reply); err != nil {
 		return nil, fmt.Errorf("d1: %w", err)
 	}
 	if reply.Rows == nil {

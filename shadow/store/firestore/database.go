@@ -5,7 +5,6 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
-	"net/http"
 	"strings"
 	"time"
 
@@ -16,7 +15,6 @@ import (
 var (
 	typeNames   = document.TypeNames{String: "stringValue", Integer: "integerValue", Bytes: "bytesValue"}
 	collections = [...]string{document.Value: "_cache", document.BlobMetadata: "_blobs", document.Chunk: "_blob_chunks"}
-	jsonHeader  = http.Header{"Content-Type": {"application/json"}}
 )
 
 type database struct {
@@ -76,10 +74,7 @@ func (d *database) Delete(ctx context.Context, names []string) error {
 }
 
 func (d *database) call(ctx context.Context, method string, payload, reply any) error {
-	err := origin.Retry(ctx, func(ctx context.Context) error {
-		return d.Post(ctx, d.endpoint+"/v1/"+d.root+":"+method, jsonHeader, payload, reply)
-	})
-	if err != nil {
+	if err := d.Call(ctx, d.endpoint+"/v1/"+d.root+":"+method, payload, reply); err != nil {
 		return fmt.Errorf("firestore %s: %w", method, err)
 	}
 	return nil

@@ -22,7 +22,7 @@ func callsWith(t *testing.T, handler http.HandlerFunc) func() (string, error) {
 		t.Fatal(err)
 	}
 	return func() (authorization string, err error) {
-		err = api.Post(t.Context(), service.URL, jsonHeader, nil, &authorization)
+		err = api.Call(t.Context(), service.URL, nil, &authorization)
 		return authorization, err
 	}
 }

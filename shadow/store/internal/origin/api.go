@@ -25,15 +25,15 @@ var transientStatuses = []int{
 // ErrUnfinished asks Retry for another attempt.
 var ErrUnfinished = errors.New("the service is throttling, and left part of a batch unprocessed")
 
-// StatusError is a reply outside 2xx. It leaves out the service's message, which can quote a value.
-type StatusError struct {
-	Status    int
-	Code      string
-	Transient bool
+// statusError is a reply outside 2xx. It leaves out the service's message, which can quote a value.
+type statusError struct {
+	status    int
+	code      string
+	transient bool
 }
 
-func (e *StatusError) Error() string {
-	return strings.TrimSpace(fmt.Sprintf("HTTP %d %s", e.Status, e.Code))
+func (e *statusError) Error() string {
+	return strings.TrimSpace(fmt.Sprintf("HTTP %d %s", e.status, e.code))
 }
 
 // API posts JSON to one service. Every call must be safe to repeat.
@@ -54,7 +54,7 @@ func Retry(ctx context.Context, attempt func(context.Context) error) error {
 	}
 	_, err := backoff.Retry(ctx, func() (struct{}, error) {
 		err := attempt(ctx)
-		if refusal, ok := errors.AsType[*StatusError](err); ok && refusal.Transient || errors.Is(err, ErrUnfinished) {
+		if refusal, ok := errors.AsType[*statusError](err); ok && refusal.transient || errors.Is(err, ErrUnfinished) {
 			return struct{}{}, err
 		}
 		return struct{}{}, backoff.Permanent(err)
@@ -63,6 +63,12 @@ func Retry(ctx context.Context, attempt func(context.Context) error) error {
 		return stopped.LastErr
 	}
 	return err
+}
+
+// Call is Post with a plain JSON header, under Retry.
+func (a API) Call(ctx context.Context, url string, payload, reply any) error {
+	header := http.Header{"Content-Type": {"application/json"}}
+	return Retry(ctx, func(ctx context.Context) error { return a.Post(ctx, url, header, payload, reply) })
 }
 
 // Post makes one attempt, and decodes the answer into reply unless that is nil.
@@ -101,7 +107,7 @@ func (a API) decode(response *http.Response, reply any) error {
 	}
 	if response.StatusCode/100 != 2 {
 		code, transient := a.Explain(text)
-		return &StatusError{response.StatusCode, code, transient || slices.Contains(transientStatuses, response.StatusCode)}
+		return &statusError{response.StatusCode, code, transient || slices.Contains(transientStatuses, response.StatusCode)}
 	}
 	if reply != nil && json.Unmarshal(text, reply) != nil {
 		return errors.New("the reply is not the JSON that this service should send")
