@@ -57,6 +57,18 @@ func TestSavingsAllowForSamplingAndVerification(t *testing.T) {
 	inOrder(t, written(t, r.report("drill").Page().Markdown), "test run drill", "of 9,000,000 mirrored reads", "A test run's hits save nothing")
 }
 
+func TestSavingsLeaveOutTheFirstTallyOfBothCaches(t *testing.T) {
+	r := newRollout(t, "lang")
+	for _, by := range []time.Duration{0, 10 * time.Second} {
+		r.tick(by, func(tally *shadow.Tally) {
+			r.reads(tally, shadow.Series{Namespace: "lang", Mode: api.ModeShadow}, 500, 0)
+			r.reads(tally, shadow.Series{Namespace: "lang", Mode: api.ModeLive}, 500, 0)
+		})
+	}
+	// The second tally alone falls in the span: 1,000 hits a second, once scaled up.
+	inOrder(t, written(t, r.report("").Page().Markdown), `Net saving a month: \$923 `)
+}
+
 func TestRolloutWithoutEvidenceClaimsNothing(t *testing.T) {
 	for _, rollout := range []reports.Rollout{newRollout(t, "lang").report(""), newRollout(t).report("")} {
 		text := written(t, rollout.Page().HTML)

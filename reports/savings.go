@@ -71,7 +71,13 @@ func (n *Namespace) timedShare() float64 {
 	if first.Seconds > 1 {
 		return 1
 	}
-	return 1 - human.Ratio(first.Hits, n.totals().Counts.Hits())
+	var untimed int64
+	for _, interval := range n.History {
+		if interval.Start.Equal(first.Start) { // the shadow cache and the live one each have their own
+			untimed += interval.Hits
+		}
+	}
+	return 1 - human.Ratio(untimed, n.totals().Counts.Hits())
 }
 
 func (s savings) figure() figure {
