@@ -7,6 +7,7 @@ import (
 	"strconv"
 
 	"github.com/dustin/go-humanize"
+	"github.com/dustin/go-humanize/english"
 )
 
 // Count writes 12,345.
@@ -14,14 +15,7 @@ func Count[N int | int64](n N) string { return humanize.Comma(int64(n)) }
 
 // Plural writes "1 read" or "2 reads".
 func Plural[N int | int64](n N, noun string) string {
-	switch {
-	case n == 1:
-	case noun[len(noun)-1] == 'y' && noun[len(noun)-2] != 'a' && noun[len(noun)-2] != 'e':
-		noun = noun[:len(noun)-1] + "ies"
-	default:
-		noun += "s"
-	}
-	return Count(n) + " " + noun
+	return english.Plural(int(n), noun, "")
 }
 
 // Number keeps three significant digits, without an exponent.
