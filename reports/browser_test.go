@@ -55,7 +55,7 @@ type inspection struct {
 
 func TestPagesInChromium(t *testing.T) {
 	pages, backgrounds := markedUpPages(t), map[string]bool{}
-	charts := map[string]int{"rollout": 4, "run": 3, "plan": 4, "load": 2, "stores": 4}
+	charts := map[string]int{"rollout": 4, "run": 3, "plan": 4, "load": 3, "stores": 4}
 	for _, view := range []struct{ width, scheme string }{{"1200", "1"}, {"360", "0"}} {
 		mux, query := http.NewServeMux(), "width="+view.width
 		for name, page := range pages {

@@ -1,6 +1,7 @@
 package reports
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"strings"
@@ -70,7 +71,7 @@ func (l LoadTest) Page() *Page {
 		return arm.Name, human.Ratio(arm.Dollars, l.Seconds) * ttlplan.Month.Seconds()
 	})
 	if len(l.Arms) > 0 {
-		page.add("Latency and cost", block{Charts: []chart{percentiles, cost}}, block{Table: latencies}, block{Prose: latencyNote}, block{Table: reads},
+		page.add("Latency and cost", block{Charts: append([]chart{percentiles, cost}, l.hitRateCharts()...)}, block{Table: latencies}, block{Prose: latencyNote}, block{Table: reads},
 			block{Prose: "The run lasted " + human.Seconds(l.Seconds) + ", with " + human.Plural(l.Writes, "write") + "."})
 	}
 	page.add("Planted faults", l.faultBlocks()...)
@@ -78,6 +79,22 @@ func (l LoadTest) Page() *Page {
 }
 
 func (a Arm) hitRate() string { return share(a.Results[api.ResultHit], a.Reads) }
+
+// hitRateCharts sets hits beside the other results, for each arm that looked in a cache.
+func (l LoadTest) hitRateCharts() (charts []chart) {
+	for _, arm := range l.Arms {
+		if len(arm.Results) == 0 || arm.Results[api.ResultDisabled] == arm.Reads {
+			continue
+		}
+		commonestFirst := slices.SortedFunc(maps.Keys(arm.Results), func(a, b api.Result) int {
+			return cmp.Or(cmp.Compare(arm.Results[b], arm.Results[a]), cmp.Compare(a, b))
+		})
+		charts = append(charts, comparison("Hit rate, "+arm.Name, "Each result as a share of reads.", human.Share, commonestFirst, func(result api.Result) (string, float64) {
+			return string(result), human.Ratio(arm.Results[result], arm.Reads)
+		}))
+	}
+	return charts
+}
 
 func listCounts[K ~string](counts map[K]int64) []string {
 	return each(slices.Sorted(maps.Keys(counts)), func(key K) string { return human.Count(counts[key]) + " " + string(key) })

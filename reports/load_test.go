@@ -36,7 +36,8 @@ func storesOf(first string) []reports.Store {
 func TestLoadTestPage(t *testing.T) {
 	test := loadTestOf("steady")
 	inOrder(t, written(t, test.Page().Markdown), "✅ pass", "4,099 reads a second", "12 ms with cache off and 2 ms with cache on", "found 19 of 19",
-		"Hit rate: 90%", `| cache off | \$3,784 |`, "12 ms (10.8 ms to 13.2 ms)", "110,700 hit, 12,300 miss", api.FillRace.Fix(), "0 false alarms")
+		"Hit rate: 90%", `| cache off | \$3,784 |`, "Hit rate, cache on", "| hit | 90% |\n| miss | 10% |\n\n",
+		"12 ms (10.8 ms to 13.2 ms)", "110,700 hit, 12,300 miss", api.FillRace.Fix(), "0 false alarms")
 	test.Failures, test.Judged = []string{"3 operations began late", "2 reads failed"}, false
 	inOrder(t, written(t, test.Page().Markdown), "❌ fail · **The load test fails: 3 operations began late.**", "- 2 reads failed",
 		"| fill_race | 20 | 19 | – | – |", "says nothing about staleness")
