@@ -83,7 +83,7 @@ func (a Arm) hitRate() string { return share(a.Results[api.ResultHit], a.Reads) 
 // hitRateCharts sets hits beside the other results, for each arm that looked in a cache.
 func (l LoadTest) hitRateCharts() (charts []chart) {
 	for _, arm := range l.Arms {
-		if len(arm.Results) == 0 || arm.Results[api.ResultDisabled] == arm.Reads {
+		if arm.Results[api.ResultDisabled]+arm.Errors == arm.Reads {
 			continue
 		}
 		commonestFirst := slices.SortedFunc(maps.Keys(arm.Results), func(a, b api.Result) int {

@@ -1,6 +1,7 @@
 package reports_test
 
 import (
+	"strings"
 	"testing"
 
 	"github.com/shadowd/shadowd/reports"
@@ -41,6 +42,14 @@ func TestLoadTestPage(t *testing.T) {
 	test.Failures, test.Judged = []string{"3 operations began late", "2 reads failed"}, false
 	inOrder(t, written(t, test.Page().Markdown), "❌ fail · **The load test fails: 3 operations began late.**", "- 2 reads failed",
 		"| fill_race | 20 | 19 | – | – |", "says nothing about staleness")
+}
+
+func TestAnArmWithoutACacheHasNoHitRateChart(t *testing.T) {
+	test := loadTestOf("steady")
+	test.Arms[0].Reads, test.Arms[0].Errors = 123_002, 2
+	if text := written(t, test.Page().Markdown); strings.Contains(text, "Hit rate, cache off") {
+		t.Error(text)
+	}
 }
 
 func TestStoresPageNamesOnlyAClearWinner(t *testing.T) {
