@@ -3,6 +3,7 @@ package workload
 import (
 	"iter"
 	"math"
+	"math/rand/v2"
 	"time"
 )
 
@@ -70,5 +71,18 @@ func arrivals(segments []segment, gap func() float64) iter.Seq[time.Duration] {
 			}
 			start, position = start+s.length, position-s.reads()
 		}
+	}
+}
+
+// poissonGaps spreads count arrivals over span, as a Poisson process does when it happens
+// to have just that many. So a short run makes the asked rate too.
+func poissonGaps(random *rand.Rand, span, count float64) func() float64 {
+	return func() float64 {
+		if count--; count < 1 {
+			return math.Inf(1)
+		}
+		gap := -span * math.Expm1(-random.ExpFloat64()/count) // to the least of count uniform points
+		span -= gap
+		return gap
 	}
 }

@@ -61,11 +61,11 @@ func (w Workload) Schedule(configured []*projection.Namespace) (*Schedule, error
 		return nil, fmt.Errorf("workload %s has no reads: give it a duration, or stages with a rate", w.Name)
 	}
 	s.Writes = s.Reads * (w.Changes + w.UnrelatedWrites)
-	s.Ops = func(yield func(Op, error) bool) { w.draw(chosen, yield) }
+	s.Ops = func(yield func(Op, error) bool) { w.draw(chosen, s.Reads, yield) }
 	return s, nil
 }
 
-func (w *Workload) draw(namespaces []int, yield func(Op, error) bool) {
+func (w *Workload) draw(namespaces []int, reads float64, yield func(Op, error) bool) {
 	random, popularity := rand.New(rand.NewPCG(w.Seed, 0)), newZipf(w.Entities, w.Zipf)
 	readsAtOnce := 1
 	if w.Burst {
@@ -73,7 +73,7 @@ func (w *Workload) draw(namespaces []int, yield func(Op, error) bool) {
 	}
 	gap := func() float64 { return float64(readsAtOnce) }
 	if w.Arrivals == Poisson {
-		gap = func() float64 { return float64(readsAtOnce) * random.ExpFloat64() }
+		gap = poissonGaps(random, reads, math.Ceil(reads/float64(readsAtOnce)))
 	}
 	for at := range arrivals(w.segments(), gap) {
 		write := func(kind Kind, share float64) bool {

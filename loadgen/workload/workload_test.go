@@ -57,6 +57,8 @@ func TestRatesAreWithinOnePercent(t *testing.T) {
 		reads  []float64
 	}{
 		"{rate: 4100, duration: 30s}":                                 {30 * time.Second, []float64{123_000}},
+		"{rate: 50, duration: 2s}":                                    {2 * time.Second, []float64{100}},
+		"{rate: 99, duration: 2s, burst: true}":                       {2 * time.Second, []float64{198}},
 		"{rate: 999, duration: 2s, arrivals: constant, burst: true}":  {time.Second, []float64{999, 999}},
 		"{rate: 700, duration: 10m, ramp: firestore, entities: 1000}": {5 * time.Minute, []float64{500 * 300, 700 * 300}},
 		`{arrivals: constant, stages: [{rate: 4000, for: 2s, ramp: true}, {rate: 0, for: 1s}, {rate: 1000, for: 1s}, {rate: 0, for: 1s, ramp: true}]}`: {
