@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"sort"
 	"time"
 
 	"github.com/shadowd/shadowd/shadow/api"
@@ -70,9 +71,8 @@ func (e *Engine) causeOf(r *read, ep *episode, c circumstances) api.Cause {
 			return api.UnknownCause
 		}
 	}
-	for _, i := range c.invalidations {
-		followsThisWrite := ep.nextChange == 0 || i.at < max(ep.nextChange, write+e.tolerance)
-		if cause := failure(i); cause != "" && followsThisWrite {
+	for _, i := range c.ofWrite(ep, e.tolerance) {
+		if cause := failure(i); cause != "" {
 			return cause
 		}
 	}
@@ -80,6 +80,21 @@ func (e *Engine) causeOf(r *read, ep *episode, c circumstances) api.Cause {
 		return api.UnknownCause
 	}
 	return api.MissedInvalidation
+}
+
+// ofWrite returns the invalidations that may be those of an episode's own write. Where
+// another change followed it closely, a lone one after both is more likely the later change's.
+func (c circumstances) ofWrite(ep *episode, tolerance Micros) []invalidation {
+	if ep.nextChange == 0 {
+		return c.invalidations
+	}
+	before := func(t Micros) int {
+		return sort.Search(len(c.invalidations), func(i int) bool { return c.invalidations[i].at >= t })
+	}
+	if before(ep.nextChange+tolerance) <= 1 {
+		return c.invalidations[:before(ep.nextChange)]
+	}
+	return c.invalidations[:before(max(ep.nextChange, ep.superseded+tolerance))]
 }
 
 // causeByEnvelope serves where nothing is mirrored. An entry that is older than

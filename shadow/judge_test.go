@@ -158,6 +158,18 @@ func TestCauses(t *testing.T) {
 	}
 }
 
+func TestAnInvalidationBelongsToTheLaterOfTwoCloseChanges(t *testing.T) {
+	for cause, failedAt := range map[api.Cause][]float64{api.MissedInvalidation: {10.51}, api.FailedInvalidation: {10.51, 10.6}} {
+		w := changed(t)
+		w.write(10.5, "u", "language", "fr")
+		for _, at := range failedAt {
+			w.send(11, invalidation("u", at, api.ResultInvalidateError))
+		}
+		w.send(13, hit(13, "en"))
+		w.expect(api.ModeLive, "1 stale", string(cause)+" 3×1")
+	}
+}
+
 func TestWrongGrantsAndDenials(t *testing.T) {
 	w := newWorld(t)
 	active := func(on bool) map[string]any { return map[string]any{"active": on} }
