@@ -9,7 +9,9 @@ spec:
     matchLabels: {app.kubernetes.io/name: shadowd}
   podMetricsEndpoints:
     - port: http
-      # shadowd's `namespace` label names a cache, and must not give way to the pod's.
+      # shadowd's `namespace` label names a cache, so the pod's must neither replace it nor stand in for it.
       honorLabels: true
+      relabelings:
+        - {action: labeldrop, regex: namespace}
       authorization:
         credentials: {name: shadowd, key: SHADOWD_READ_TOKEN}
