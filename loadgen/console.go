@@ -12,6 +12,7 @@ import (
 	"github.com/mattn/go-isatty"
 
 	"github.com/shadowd/shadowd/internal/human"
+	"github.com/shadowd/shadowd/internal/wait"
 	"github.com/shadowd/shadowd/loadgen/workload"
 	"github.com/shadowd/shadowd/shadow/api"
 )
@@ -36,7 +37,7 @@ func (c *console) follow(m *meter, total time.Duration) (stop func()) {
 	ctx, cancel := context.WithCancel(context.Background())
 	var showing sync.WaitGroup
 	showing.Go(func() {
-		for second, before := 1, int64(0); sleep(ctx, time.Duration(second)*time.Second-time.Since(m.start)); second++ {
+		for second, before := 1, int64(0); wait.For(ctx, time.Duration(second)*time.Second-time.Since(m.start)); second++ {
 			m.Lock()
 			reads := m.leastReads()
 			line := fmt.Sprintf("%3ds of %s  %s reads/s%s", second, total.Round(time.Second), human.Count(reads-before), m.result.progress())

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/shadowd/shadowd/internal/wait"
 	"github.com/shadowd/shadowd/loadgen/workload"
 	"github.com/shadowd/shadowd/shadow/fscache"
 	"github.com/shadowd/shadowd/shadow/store"
@@ -56,7 +57,7 @@ func (a *app) seed(ctx context.Context, schedule *workload.Schedule) (seeded int
 			return a.cache.SetMany(ctx, entries)
 		})
 		if a.Source.Emulator == "" {
-			sleep(ctx, time.Second)
+			wait.For(ctx, time.Second)
 		}
 	}
 	if err != nil {

@@ -8,6 +8,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/shadowd/shadowd/internal/wait"
 	"github.com/shadowd/shadowd/loadgen/workload"
 	"github.com/shadowd/shadowd/shadow/api"
 	"github.com/shadowd/shadowd/shadow/fscache"
@@ -53,11 +54,11 @@ func (a *app) playEpisodes(ctx context.Context, episodes []episode) {
 	var playing sync.WaitGroup
 	defer playing.Wait()
 	for _, e := range episodes {
-		if !sleep(ctx, e.At-time.Since(a.start)) {
+		if !wait.For(ctx, e.At-time.Since(a.start)) {
 			return
 		}
 		playing.Go(func() {
-			p := &player{app: a, episode: e, ctx: context.WithoutCancel(ctx), wait: func(d time.Duration) { sleep(ctx, d) }}
+			p := &player{app: a, episode: e, ctx: context.WithoutCancel(ctx), pause: func(d time.Duration) { wait.For(ctx, d) }}
 			if at, ok := p.play(); ok && !p.spoiled && ctx.Err() == nil {
 				a.ledger.plant(planted{e.fault, a.Namespaces[e.Namespace].Name, at})
 			}
@@ -70,7 +71,7 @@ type player struct {
 	*app
 	episode
 	ctx     context.Context
-	wait    func(time.Duration)
+	pause   func(time.Duration)
 	spoiled bool
 }
 
@@ -94,17 +95,17 @@ func (p *player) play() (at time.Time, ok bool) {
 		var asMeant bool
 		at, asMeant, _ = p.change(p.ctx, p.Op, p.fault)
 		p.spoiled = p.spoiled || !asMeant
-		p.wait(margin)
+		p.pause(margin)
 	}
 	var first read
 	if p.fault == workload.FillRace {
 		first = p.read(change)
 	} else {
 		first = p.read(nil)
-		p.wait(margin)
+		p.pause(margin)
 		change()
 	}
-	p.wait(p.Verify.Tolerance)
+	p.pause(p.Verify.Tolerance)
 	last := p.read(nil)
 	if p.Mode == CacheOff { // only the daemon's shadow entry is stale, and it must not have expired
 		return at, !bytes.Equal(last.value, first.value) && last.began.Sub(first.began) < fscache.JitterTTL(ns.TTL, 0)

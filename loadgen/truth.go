@@ -6,6 +6,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/shadowd/shadowd/internal/wait"
 	"github.com/shadowd/shadowd/loadgen/workload"
 	"github.com/shadowd/shadowd/shadow/api"
 )
@@ -102,7 +103,7 @@ func (l *ledger) score(asked map[workload.Fault]int, findings []api.Finding) Tru
 // awaitVerdicts scores the daemon once it has judged the run. The mirrors must have been flushed.
 func (a *app) awaitVerdicts(ctx context.Context, d *daemon) (Truth, error) {
 	began := time.Now()
-	for sleep(ctx, verdictPoll) {
+	for wait.For(ctx, verdictPoll) {
 		pending, err := d.pending(a.Run)
 		if err != nil {
 			return Truth{}, err

@@ -92,7 +92,7 @@ func TestPlanCommand(t *testing.T) {
 	for i := range 1500 {
 		fmt.Fprintf(&lines, `{"op":"read","namespace":"lang","id":"u%d","at":%f,"result":"disabled","value":"en"}`+"\n", i%5, 1.8e9+float64(i)/5)
 	}
-	if err := errors.Join(writer.Append(writer.Encode(shadow.NewParser(cfg.Namespaces, false).Parse(lines.Bytes(), time.Unix(1.8e9+300, 0)))), writer.Close()); err != nil {
+	if err := errors.Join(writer.Append(shadow.NewParser(cfg.Namespaces, false).Parse(lines.Bytes(), time.Unix(1.8e9+300, 0))), writer.Close()); err != nil {
 		t.Fatal(err)
 	}
 	runReportCases(t, map[string]string{"shadowd.yaml": plannedConfig, "traffic.rec": recorded.String()}, []reportCase{

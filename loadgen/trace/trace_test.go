@@ -57,6 +57,10 @@ func TestOneTraceInManyForms(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
+	bzipped, err := os.ReadFile("testdata/cachelib.csv.bz2")
+	if err != nil {
+		t.Fatal(err)
+	}
 	var reordered string
 	for line := range strings.Lines(string(plain)) {
 		fields := strings.Split(strings.TrimSpace(line), ",")
@@ -70,6 +74,7 @@ func TestOneTraceInManyForms(t *testing.T) {
 	compressor, _ := zstd.NewWriter(nil)
 	for name, text := range map[string]string{
 		"plain": string(plain), "reordered and quoted": reordered, "CRLF": strings.ReplaceAll(string(plain), "\n", "\r\n"),
+		"CR": strings.ReplaceAll(string(plain), "\n", "\r"), "bzip2": string(bzipped),
 		"header in words": strings.Replace(string(plain), "op_time", "Op Time", 1),
 		"byte-order mark": "\ufeff" + string(plain), "gzip": zipped.String(), "zstd": string(compressor.EncodeAll(plain, nil)),
 		"Twitter": "100,a,1,1,0,7,get,0\n100,a,1,1,500,7,set,60\n100,a,1,1,500,7,get,0\n100,a,1,1,500,7,gets,0\n" +
@@ -86,6 +91,8 @@ func TestOddAndBrokenTraces(t *testing.T) {
 		"key,op,size\na,GET,1\na,GET,1":              "0s read 0/0/1, 50ms read 0/0/1",
 		"key,op,size\na,GET,1\nb,GET,1":              "50ms read 0/0/1The trace has more keys than",
 		"key,op,size\na,GET,1\n\na,GET":              "line 4: the row has 2 columns",
+		"key,op,size\r\na,GET,1\r\n\r\na,GET":        "line 4: the row has 2 columns",
+		"key,op,size\ra,GET,1\r\ra,GET\r":            "line 4: the row has 2 columns",
 		"key,op,size\na,PUT,1":                       `line 2: op is "PUT"`,
 		"key,op,size\na,GET,big":                     `line 2: size is "big"`,
 		"key,op,size,op_count\na,GET,1,999999999999": "line 2: op_count is over the limit",
@@ -108,7 +115,7 @@ func TestARecordingIsReplayedInOrder(t *testing.T) {
 		{"op":"read","namespace":"language","id":"u","at":1800003600,"result":"miss","value":"en"}
 		{"op":"invalidate","namespace":"plan","id":"u","at":1800003602}`,
 	} {
-		_ = w.Append(w.Encode(shadow.NewParser(namespaces, false).Parse([]byte(body), time.Unix(1800000003, 0))))
+		_ = w.Append(shadow.NewParser(namespaces, false).Parse([]byte(body), time.Unix(1800000003, 0)))
 	}
 	w.Close()
 	if got := replay(t, file.String(), 10); got != "0s read 0/0/4, 500ms read 0/1/5, 1s change 0/1/5" {

@@ -22,6 +22,7 @@ import (
 	"golang.org/x/sync/semaphore"
 
 	"github.com/shadowd/shadowd/internal/sandbox"
+	"github.com/shadowd/shadowd/internal/wait"
 	"github.com/shadowd/shadowd/loadgen"
 	"github.com/shadowd/shadowd/shadow"
 	"github.com/shadowd/shadowd/shadow/daemon/config"
@@ -166,14 +167,14 @@ func (d *Daemon) startBackground() {
 	d.balance(ctx) // so that a daemon whose stores are up takes the first batch that it is sent
 	for _, p := range d.pings() {
 		d.noteHealth(p.dependency, errNotTried)
-		d.background.Go(func() { every(ctx, pingInterval, func() { d.ping(ctx, p) }) })
+		d.background.Go(func() { wait.Every(ctx, pingInterval, func() { d.ping(ctx, p) }) })
 	}
-	go every(leaseCtx, leaseInterval, func() { d.keepLeases(leaseCtx) })
-	d.background.Go(func() { every(ctx, leaseInterval, func() { d.balance(ctx) }) })
-	d.background.Go(func() { every(ctx, gateInterval, func() { d.gates(ctx, "") }) })
+	go wait.Every(leaseCtx, leaseInterval, func() { d.keepLeases(leaseCtx) })
+	d.background.Go(func() { wait.Every(ctx, leaseInterval, func() { d.balance(ctx) }) })
+	d.background.Go(func() { wait.Every(ctx, gateInterval, func() { d.gates(ctx, "") }) })
 	if d.opts.Recording != nil {
 		d.background.Go(func() {
-			every(ctx, commitInterval, func() { d.noteHealth(dependencyRecording, d.opts.Recording.Flush()) })
+			wait.Every(ctx, commitInterval, func() { d.noteHealth(dependencyRecording, d.opts.Recording.Flush()) })
 		})
 	}
 }
@@ -186,62 +187,6 @@ func (d *Daemon) URL() string {
 		return "https://" + d.listener.Addr().String()
 	}
 	return "http://" + d.listener.Addr().String()
-}
-
-// Reload swaps in the configuration that load returns. If that fails, nothing changes.
-// A new projection or `verify` setting drains the pipelines and starts them afresh.
-func (d *Daemon) Reload(load func() (*config.Config, error)) error {
-	c, err := load()
-	if err == nil && !d.setup().ConnectsLike(c) {
-		err = errors.New("a change of source, store or partitions needs a restart")
-	}
-	if err == nil && d.opts.Recording != nil && !d.setup().JudgesLike(c) {
-		err = errors.New("while recording, a change of namespaces or settings needs a restart")
-	}
-	d.metrics.NoteReload(err == nil)
-	if err != nil {
-		d.log.Error("the configuration was not reloaded", "error", err)
-		return err
-	}
-	d.changing.Lock()
-	defer d.changing.Unlock()
-	if next := newSetup(c); d.setup().JudgesLike(c) {
-		d.current.Store(next)
-	} else {
-		d.restartPipelines(next)
-	}
-	d.log.Info("reloaded the configuration")
-	return nil
-}
-
-func (d *Daemon) restartPipelines(next *setup) {
-	d.swapping.Lock()
-	defer d.swapping.Unlock()
-	d.current.Store(next)
-	// Senders give up on a request after five seconds.
-	ctx, cancel := context.WithTimeout(context.Background(), 3*time.Second)
-	defer cancel()
-	var restarts sync.WaitGroup
-	d.mu.Lock()
-	for _, t := range d.tenures {
-		if t == nil || t.retiring {
-			continue
-		}
-		old := t.pipeline
-		restarts.Go(func() {
-			old.stop(ctx)
-			var heirOf *pipeline
-			if next.State.Partitions == 0 { // a stream delivers again what the old engine took but didn't finish
-				heirOf = old
-			}
-			replacement := startPipeline(old.accounts, next, heirOf)
-			d.mu.Lock()
-			defer d.mu.Unlock()
-			t.pipeline = replacement
-		})
-	}
-	d.mu.Unlock()
-	restarts.Wait()
 }
 
 // Close stops taking batches, judges those in hand, saves the evidence, and only then stops answering.

@@ -11,7 +11,6 @@ import (
 	"github.com/shadowd/shadowd/shadow"
 	"github.com/shadowd/shadowd/shadow/api"
 	"github.com/shadowd/shadowd/shadow/daemon/internal/metrics"
-	"github.com/shadowd/shadowd/shadow/recording"
 )
 
 const queueTimeout = 3 * time.Second
@@ -50,10 +49,6 @@ func (d *Daemon) ingest(ctx context.Context, body []byte, arrived time.Time) (ap
 	batch := s.parser.Parse(body, arrived)
 	defer batch.Release()
 	reply := api.IngestReply{Accepted: len(batch.Events), Rejected: batch.Rejected, Errors: batch.Errors}
-	var record recording.Record
-	if d.opts.Recording != nil {
-		record = d.opts.Recording.Encode(batch)
-	}
 	switch err := d.queue(ctx, s, batch); {
 	case errors.Is(err, shadow.ErrRepeat):
 		reply.Accepted, reply.Duplicates = 0, reply.Accepted
@@ -61,7 +56,7 @@ func (d *Daemon) ingest(ctx context.Context, body []byte, arrived time.Time) (ap
 		d.metrics.CountEvents(metrics.Refused, reply.Accepted+reply.Rejected)
 		return api.IngestReply{}, err
 	case d.opts.Recording != nil:
-		_ = d.opts.Recording.Append(record) // the next Flush reports a failure
+		_ = d.opts.Recording.Append(batch) // the next Flush reports a failure
 	}
 	d.metrics.CountEvents(metrics.Accepted, reply.Accepted)
 	d.metrics.CountEvents(metrics.Duplicate, reply.Duplicates)

@@ -7,6 +7,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/shadowd/shadowd/internal/wait"
 	"github.com/shadowd/shadowd/shadow"
 	"github.com/shadowd/shadowd/shadow/daemon/internal/metrics"
 	"github.com/shadowd/shadowd/shadow/daemon/internal/streams"
@@ -44,31 +45,14 @@ func startPipeline(a *accounts, s *setup, previous *pipeline) *pipeline {
 	runCtx, p.stopRun = context.WithCancel(context.Background())
 	intakeCtx, p.stopIntake = context.WithCancel(runCtx)
 	p.run.Go(func() { p.engine.Run(runCtx) })
-	p.run.Go(func() { every(runCtx, commitInterval, func() { _ = p.flush(runCtx) }) })
+	p.run.Go(func() { wait.Every(runCtx, commitInterval, func() { _ = p.flush(runCtx) }) })
 	if s.State.Partitions > 0 {
 		p.intake.Go(func() { p.consume(intakeCtx) })
 	}
 	if s.Audit.Every > 0 {
-		p.intake.Go(func() { every(intakeCtx, s.Audit.Every, func() { p.audit(intakeCtx) }) })
+		p.intake.Go(func() { wait.Every(intakeCtx, s.Audit.Every, func() { p.audit(intakeCtx) }) })
 	}
 	return p
-}
-
-// every calls step at once, and again after each interval, until ctx ends.
-func every(ctx context.Context, interval time.Duration, step func()) {
-	for ok := ctx.Err() == nil; ok; ok = pause(ctx, interval) {
-		step()
-	}
-}
-
-// pause reports false if ctx ended first.
-func pause(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-ctx.Done():
-		return false
-	case <-time.After(d):
-		return true
-	}
 }
 
 // collect moves the engine's results to the metrics, and to the queue for the evidence.
@@ -104,14 +88,14 @@ func (p *pipeline) stop(ctx context.Context) {
 
 func (p *pipeline) consume(ctx context.Context) {
 	// A batch that an earlier pipeline has judged must leave the stream before we read it again.
-	for p.commit(ctx) != nil && pause(ctx, retryInterval) {
+	for p.commit(ctx) != nil && wait.For(ctx, retryInterval) {
 		p.log.Debug("waiting to save the evidence", "partition", p.partition)
 	}
 	consumer := p.streams.Consume(p.partition)
 	for ctx.Err() == nil {
 		entries, err := consumer.Next(ctx)
 		if err != nil {
-			pause(ctx, retryInterval)
+			wait.For(ctx, retryInterval)
 		}
 		for _, entry := range entries {
 			p.deliver(ctx, entry)
@@ -129,7 +113,7 @@ func (p *pipeline) deliver(ctx context.Context, entry streams.Entry) {
 	p.metrics.CountEvents(metrics.Unreadable, batch.Rejected)
 	batch.Receipt, batch.LostInvalidation = entry.ID, entry.LostInvalidation || entry.Err != nil
 	for {
-		if err := p.engine.Ingest(batch); err == nil || errors.Is(err, shadow.ErrRepeat) || !pause(ctx, retryInterval) {
+		if err := p.engine.Ingest(batch); err == nil || errors.Is(err, shadow.ErrRepeat) || !wait.For(ctx, retryInterval) {
 			return
 		}
 	}
@@ -151,7 +135,7 @@ func (p *pipeline) audit(ctx context.Context) {
 func (d *Daemon) AwaitVerdicts(ctx context.Context) error {
 	busy := func(p *pipeline) bool { return p.engine.Backlog().Total() > 0 }
 	for slices.ContainsFunc(d.pipelines(), busy) {
-		if !pause(ctx, retryInterval) {
+		if !wait.For(ctx, retryInterval) {
 			return ctx.Err()
 		}
 	}

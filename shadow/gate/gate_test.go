@@ -252,7 +252,7 @@ func TestANewLimitNeedsANewPass(t *testing.T) {
 func TestAResetIsShownAndSparesTheOtherSide(t *testing.T) {
 	r := newRollout(t)
 	r.run(poll, func(tr *traffic) { tr.series.Mode, tr.verdict = api.ModeAudit, api.Divergent })
-	if err := r.plan.Reset(r.book, r.plan.Stage("first"), " ", r.now); !errors.Is(err, gate.ErrBadReason) {
+	if err := r.plan.Reset(r.book, r.plan.Stage("first"), " ", r.now); err == nil || !strings.Contains(err.Error(), "needs a reason") {
 		t.Errorf("got %v", err)
 	}
 	if err := r.plan.Reset(r.book, r.plan.Stage("first"), "fixed the key", r.now); err != nil {

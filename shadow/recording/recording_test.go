@@ -35,7 +35,7 @@ func record(t testing.TB, batches int) []byte {
 	var file bytes.Buffer
 	w, err := NewWriter(&file, namespaces, key, api.DefaultTestPrefix)
 	for range batches {
-		err = errors.Join(err, w.Append(w.Encode(parsed)))
+		err = errors.Join(err, w.Append(parsed))
 	}
 	if err = errors.Join(err, w.Close()); err != nil {
 		t.Fatal(err)
@@ -73,7 +73,7 @@ func TestPseudonymsKeepOnlyWhatReplayNeeds(t *testing.T) {
 	}
 	w, _ := NewWriter(io.Discard, namespaces, key, api.DefaultTestPrefix)
 	for _, private := range []string{"alice", "klingon", "pod-seven", string(parsed.Events[0].Value[:8])} {
-		if bytes.Contains(w.Encode(parsed), []byte(private)) {
+		if bytes.Contains(w.encode(parsed), []byte(private)) {
 			t.Errorf("%q is readable", private)
 		}
 	}
@@ -108,7 +108,7 @@ func TestFlushReportsABlockThatAppendLost(t *testing.T) {
 	var out disk
 	w, _ := NewWriter(&out, namespaces, key, api.DefaultTestPrefix)
 	out.full = true
-	if err := w.Append(make(Record, fullBlockBytes)); !errors.Is(err, errDiskFull) {
+	if err := w.Append(&shadow.Batch{Events: slices.Repeat([]shadow.Event{{Result: api.ResultHit}}, fullBlockBytes/8)}); !errors.Is(err, errDiskFull) {
 		t.Errorf("Append gave %v", err)
 	}
 	out.full = false
@@ -131,7 +131,7 @@ func TestRefusals(t *testing.T) {
 func FuzzReader(f *testing.F) {
 	w, _ := NewWriter(io.Discard, namespaces, key, api.DefaultTestPrefix)
 	f.Add(record(f, 2))
-	f.Add(append(appendText(nil, []byte("language,plan")), w.Encode(parsed)...))
+	f.Add(append(appendText(nil, []byte("language,plan")), w.encode(parsed)...))
 	compressor, _ := zstd.NewWriter(nil)
 	f.Fuzz(func(t *testing.T, data []byte) {
 		if _, damaged, _ := readAll(bytes.NewReader(data)); damaged > int64(len(data)) {
@@ -149,7 +149,7 @@ func BenchmarkRead(b *testing.B) {
 	var file bytes.Buffer
 	w.out = &file
 	for range 1000 {
-		_ = w.Append(w.Encode(&large))
+		_ = w.Append(&large)
 	}
 	_ = w.Close()
 	for b.Loop() {

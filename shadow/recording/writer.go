@@ -50,11 +50,7 @@ func NewWriter(out io.Writer, namespaces []*projection.Namespace, key *secret.Ke
 	return w, w.writeBlock()
 }
 
-// Record is an encoded batch.
-type Record []byte
-
-// Encode must see a batch before Engine.Ingest, which changes it. Append the Record once Ingest has accepted it.
-func (w *Writer) Encode(batch *shadow.Batch) Record {
+func (w *Writer) encode(batch *shadow.Batch) []byte {
 	const usualEventBytes = 28
 	var sender []byte
 	if batch.Sender != nil {
@@ -98,7 +94,8 @@ func appendText(out, text []byte) []byte {
 }
 
 // Append adds a batch. It reaches the file with the next Flush, or sooner. That Flush repeats any error.
-func (w *Writer) Append(record Record) error {
+func (w *Writer) Append(batch *shadow.Batch) error {
+	record := w.encode(batch)
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if w.block = append(w.block, record...); len(w.block) < fullBlockBytes {

@@ -63,7 +63,7 @@ func (tr traffic) record() *bytes.Reader {
 			event.Value, event.Text = projection.Digest{1, versions[user]}, text
 			batch.Events = append(batch.Events, event)
 		}
-		must(0, writer.Append(writer.Encode(batch)))
+		must(0, writer.Append(batch))
 	}
 	must(0, writer.Close())
 	return bytes.NewReader(out.Bytes())
