@@ -123,7 +123,7 @@ class Mirror:
             if self.sampled(entity_id) and (sender := self._own_sender()):
                 sender.outbox.add_invalidation(namespace, entity_id, result)
         except Exception as error:
-            self._count_invalid(error)
+            self._count_invalid(error, is_invalidation=True)
 
     def flush(self, timeout: float = 1.0) -> bool:
         """Wait at most `timeout` seconds for what is queued, and say whether the daemon took it."""
@@ -157,9 +157,9 @@ class Mirror:
             "policies": {name: {"ttl": ttl, "version": version} for name, (ttl, version) in policies.items()},
         }
 
-    def _count_invalid(self, error: Exception) -> None:
+    def _count_invalid(self, error: Exception, *, is_invalidation: bool = False) -> None:
         if sender := self._own_sender():
-            sender.outbox.count_invalid()
+            sender.outbox.count_invalid(is_invalidation=is_invalidation)
         if not self._warned_invalid:
             self._warned_invalid = True
             # Only the type, since a message can quote an id or a value.

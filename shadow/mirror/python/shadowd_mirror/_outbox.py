@@ -90,9 +90,11 @@ class Outbox:
             queue.size += len(line)
             self._send_soon()
 
-    def count_invalid(self) -> None:
+    def count_invalid(self, *, is_invalidation: bool) -> None:
         with self._lock:
             self._stats.invalid += 1
+            if is_invalidation:  # or the daemon would call it forgotten
+                self._queue.lost += 1
 
     def count_retry(self) -> None:
         with self._lock:

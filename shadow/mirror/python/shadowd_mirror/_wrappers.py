@@ -186,7 +186,7 @@ class Wrappers:
             self._announce(policy)
             self._mirror.invalidate(policy.namespace, entity_id, result)
         except Exception as error:
-            self._mirror._count_invalid(error)
+            self._mirror._count_invalid(error, is_invalidation=True)
 
     def _announce(self, policy: Any) -> None:
         self._mirror.set_policy(policy.namespace, policy.ttl_seconds, policy.version)

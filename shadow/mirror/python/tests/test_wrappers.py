@@ -2,6 +2,7 @@ import asyncio
 import itertools
 import math
 from datetime import datetime, timezone
+from types import SimpleNamespace
 from unittest import mock
 
 from shadowd_mirror import Mirror, Rollout, in_percentage, note_result
@@ -80,6 +81,15 @@ class WrappersTest(MirrorTest):
         self.assertEqual((self.sent(self.mirror, "id"), self.mirror.stats().invalid), ([], 4))
         self.assertEqual(len(logs.output), 1)
         self.assertNotIn("private", logs.output[0])
+
+    def test_an_invalidation_that_cannot_be_sent_is_reported_as_lost(self):
+        self.install()
+        with self.assertLogs("shadowd_mirror"):
+            self.read(value=b"a read is no loss")
+            self.cache.invalidate(POLICY, b"a")
+            self.cache.invalidate(SimpleNamespace(namespace="ns"), "a")
+        self.assertEqual((self.sent(self.mirror, "id"), self.mirror.stats().invalid), ([], 3))
+        self.assertEqual(sum(request.sender["lost"] for request in self.daemon.taken()), 2)
 
     def test_a_rollout_picks_readers_and_everyone_invalidates(self):
         self.install(rollouts={"ns": Rollout(percent=20, entities={"internal"})})
