@@ -35,9 +35,9 @@ type demo struct {
 	opts   daemon.Options
 	out    *output
 
-	Faulty, Fixed, Live api.Gates
-	Findings            []api.Finding
-	Report              string
+	faulty, fixed, live api.Gates
+	findings            []api.Finding
+	reportPath          string
 }
 
 func demoCommand() *cobra.Command {
@@ -54,7 +54,7 @@ func demoCommand() *cobra.Command {
 		defer stop()
 		opts.Sandbox.DelayReads(demoSourceDelay)
 		d := &demo{remote: &remote{running.URL()}, daemon: running, opts: opts, out: out}
-		if d.Report, err = filepath.Abs(*path); err != nil {
+		if d.reportPath, err = filepath.Abs(*path); err != nil {
 			return err
 		}
 		for _, act := range []func(context.Context) error{d.runFaultyApp, d.runFixedApp, d.turnCacheOn, d.writeReport} {
@@ -62,8 +62,8 @@ func demoCommand() *cobra.Command {
 				return err
 			}
 		}
-		return out.print(map[string]any{"faulty": d.Faulty, "findings": d.Findings, "fixed": d.Fixed, "live": d.Live, "report": d.Report}, func(w io.Writer) {
-			fmt.Fprintln(w, "\nThe report is in", d.Report)
+		return out.print(map[string]any{"faulty": d.faulty, "findings": d.findings, "fixed": d.fixed, "live": d.live, "report": d.reportPath}, func(w io.Writer) {
+			fmt.Fprintln(w, "\nThe report is in", d.reportPath)
 		})
 	}
 	return cmd
@@ -81,18 +81,18 @@ func (d *demo) runFaultyApp(ctx context.Context) (err error) {
 		fmt.Fprintln(w, "1. An app mirrors its reads, with its cache still off. One of its write paths forgets to invalidate.")
 	})
 	faults := map[workload.Fault]int{workload.MissedInvalidation: 15, workload.CleanChange: 30}
-	if d.Faulty, err = d.runApp(ctx, "v1", loadgen.CacheOff, faults, "user_language"); err != nil {
+	if d.faulty, err = d.runApp(ctx, "v1", loadgen.CacheOff, faults, "user_language"); err != nil {
 		return err
 	}
 	var found api.Findings
 	if err := d.call(ctx, "/v1/findings", nil, &found); err != nil || len(found.Findings) == 0 {
 		return errors.Join(errors.New("the planted fault gave no finding"), err)
 	}
-	d.Findings = found.Findings
-	latest := inspected{Finding: d.Findings[0], Fix: d.Findings[0].Fix()}
+	d.findings = found.Findings
+	latest := inspected{Finding: d.findings[0], Fix: d.findings[0].Fix()}
 	latest.EntityID, err = d.opts.Key.OpenID(latest.SealedID)
 	d.say(func(w io.Writer) {
-		fmt.Fprintf(w, "\n%s\n\nThe latest of %s:\n", d.Faulty.Gates[0].Summary, human.Plural(len(d.Findings), "finding"))
+		fmt.Fprintf(w, "\n%s\n\nThe latest of %s:\n", d.faulty.Gates[0].Summary, human.Plural(len(d.findings), "finding"))
 		latest.write(w)
 	})
 	return err
@@ -107,8 +107,8 @@ func (d *demo) runFixedApp(ctx context.Context) (err error) {
 	if err := d.call(ctx, stagePath("enable-language")+"/reset", api.ResetRequest{Reason: "v2 invalidates on every write path"}, new(api.Gate)); err != nil {
 		return err
 	}
-	if d.Fixed, err = d.runApp(ctx, "v2", loadgen.CacheOff, demoCleanChanges, "user_language", "user_byok"); err == nil {
-		d.say(func(w io.Writer) { fmt.Fprintf(w, "\n%s\n", d.Fixed.Gates[0].Summary) })
+	if d.fixed, err = d.runApp(ctx, "v2", loadgen.CacheOff, demoCleanChanges, "user_language", "user_byok"); err == nil {
+		d.say(func(w io.Writer) { fmt.Fprintf(w, "\n%s\n", d.fixed.Gates[0].Summary) })
 	}
 	return err
 }
@@ -117,8 +117,8 @@ func (d *demo) turnCacheOn(ctx context.Context) (err error) {
 	d.say(func(w io.Writer) {
 		fmt.Fprintln(w, "\n3. The language cache goes on, and what it really serves is judged.")
 	})
-	if d.Live, err = d.runApp(ctx, "v2", loadgen.CacheOn, demoCleanChanges, "user_language"); err == nil {
-		d.say(func(w io.Writer) { fmt.Fprintf(w, "\n%s\n%s\n", d.Live.Gates[1].Summary, d.Live.Gates[2].Summary) })
+	if d.live, err = d.runApp(ctx, "v2", loadgen.CacheOn, demoCleanChanges, "user_language"); err == nil {
+		d.say(func(w io.Writer) { fmt.Fprintf(w, "\n%s\n%s\n", d.live.Gates[1].Summary, d.live.Gates[2].Summary) })
 	}
 	return err
 }
@@ -162,5 +162,5 @@ func (d *demo) writeReport(ctx context.Context) error {
 	if err := rollout.Page().HTML(&html); err != nil {
 		return err
 	}
-	return os.WriteFile(d.Report, html.Bytes(), 0o644)
+	return os.WriteFile(d.reportPath, html.Bytes(), 0o644)
 }
