@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -67,7 +68,7 @@ func auditCommand() *cobra.Command {
 				return err
 			}
 		}
-		return errors.Join(out.print(result, result.write), result.exit())
+		return cmp.Or(out.print(result, result.write), result.exit())
 	}
 	return cmd
 }
@@ -107,6 +108,9 @@ func (r *auditResult) write(w io.Writer) {
 	}
 	for _, name := range slices.Sorted(maps.Keys(r.Unconfigured)) {
 		fmt.Fprintf(w, "not configured\t%s of %s, which nothing checks\n", human.Plural(r.Unconfigured[name], "key"), printable(name))
+	}
+	if r.Keys == 0 {
+		fmt.Fprintln(w, "Nothing was judged, as the live store holds no cache key. Is the cache on, and live.url the app's?")
 	}
 	if r.isOtherVersion() {
 		fmt.Fprintln(w, "Nothing was judged, as every key has another version. Is live.global_version the app's?")

@@ -3,6 +3,7 @@ package main
 import (
 	"cmp"
 	"os"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -38,6 +39,14 @@ func (f *configFlag) loadOn(embedded *sandbox.Sandbox) (*config.Config, error) {
 		return config.Load("", embedded)
 	}
 	return config.Load(cmp.Or(f.path, defaultConfigPath), embedded)
+}
+
+func configuredTTLs(c *config.Config) map[string]time.Duration {
+	ttls := map[string]time.Duration{}
+	for _, ns := range c.Namespaces {
+		ttls[ns.Name] = ns.TTL
+	}
+	return ttls
 }
 
 func keyFromEnv() (*secret.Key, error) { return secret.New(os.Getenv(secret.Variable)) }

@@ -29,7 +29,7 @@ func gateCommand() *cobra.Command {
 	cmd.Args = cobra.ArbitraryArgs
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		if args = wait.take(args); len(args) > 1 {
-			return errors.New("name one stage, or none for all")
+			return errors.New("name one stage, or none for all; " + waitNeedsUnit)
 		}
 		var gates api.Gates
 		var answer any = &gates
@@ -41,7 +41,7 @@ func gateCommand() *cobra.Command {
 				err = from.call(cmd.Context(), stagePath(args[0])+runQuery(cmd, *run), nil, &one)
 				gates, answer = api.Gates{Verdict: one.Verdict, Summary: one.Summary, Gates: []api.Gate{one}}, one
 			}
-			return isRefusal(err) || (err == nil && gates.Verdict != api.Inconclusive), err
+			return isPermanent(err) || (err == nil && gates.Verdict != api.Inconclusive), err
 		})
 		switch {
 		case err != nil:

@@ -2,9 +2,9 @@ package main
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"math"
 	"os"
 	"slices"
@@ -32,6 +32,8 @@ type inspection struct {
 	Findings []inspected `json:"findings"`
 	// Now is the entity's live entries, judged just now.
 	Now []api.CheckReply `json:"now,omitempty"`
+	// OtherSecret is set when every stored finding was sealed with another secret, so that no id can find one.
+	OtherSecret bool `json:"other_secret,omitempty"`
 }
 
 type inspected struct {
@@ -64,6 +66,11 @@ func inspectCommand() *cobra.Command {
 		if len(args) == 0 {
 			return out.print(all, func(w io.Writer) { writeFindings(w, all.Findings) })
 		}
+		if len(args) == 2 {
+			if err := checkNamespace(cmd.Context(), c, from, args[0]); err != nil {
+				return err
+			}
+		}
 		result, err := inspect(cmd.Context(), c, all.Findings, args)
 		if err != nil {
 			return err
@@ -71,6 +78,20 @@ func inspectCommand() *cobra.Command {
 		return out.print(result, result.write)
 	}
 	return cmd
+}
+
+// checkNamespace keeps a misspelt namespace from looking like one without findings. Without c, it asks the daemon.
+func checkNamespace(ctx context.Context, c *config.Config, from *remote, name string) (err error) {
+	var ttls map[string]time.Duration
+	if c != nil {
+		ttls = configuredTTLs(c)
+	} else if ttls, err = from.ttls(ctx); err != nil {
+		return err
+	}
+	if _, known := ttls[name]; !known {
+		return fmt.Errorf("no such namespace; those configured are: %s", strings.Join(slices.Sorted(maps.Keys(ttls)), ", "))
+	}
+	return nil
 }
 
 func storedFindings(ctx context.Context, c *config.Config) (findings []api.Finding, err error) {
@@ -96,6 +117,10 @@ func inspect(ctx context.Context, c *config.Config, findings []api.Finding, args
 			return nil, fmt.Errorf("no finding has that id; to look up an entity's id, %w", keyErr)
 		}
 		digest = key.Digest(subject).String()
+		result.OtherSecret = len(findings) > 0 && !slices.ContainsFunc(findings, func(f api.Finding) bool {
+			_, err := key.OpenID(f.SealedID)
+			return err == nil
+		})
 		if c != nil && c.Live.URL != "" {
 			fresh, err := result.checkNow(ctx, c, key, subject, inNamespace)
 			if err != nil {
@@ -125,9 +150,6 @@ func (result *inspection) checkNow(ctx context.Context, c *config.Config, key *s
 			requests = append(requests, api.CheckRequest{Namespace: ns.Name, ID: id})
 		}
 	}
-	if requests == nil {
-		return nil, errors.New("no such namespace is configured")
-	}
 	auditor, err := daemon.NewAuditor(ctx, c, key)
 	if err != nil {
 		return nil, err
@@ -139,7 +161,9 @@ func (result *inspection) checkNow(ctx context.Context, c *config.Config, key *s
 }
 
 func (result *inspection) write(w io.Writer) {
-	if len(result.Findings) == 0 {
+	if result.OtherSecret {
+		fmt.Fprintf(w, "The stored findings were sealed with another %s, so an entity's id can't find them. Export the daemon's.\n", secret.Variable)
+	} else if len(result.Findings) == 0 {
 		fmt.Fprintln(w, "No finding has that id or entity.")
 	}
 	for _, f := range result.Findings {

@@ -37,7 +37,9 @@ func daemonToken() string {
 	return cmp.Or(os.Getenv(daemon.TokenVariable), os.Getenv(daemon.ReadTokenVariable))
 }
 
-// refusal is an answer that asking again won't change.
+var errBadURL = errors.New("--url or $SHADOWD_URL must be like http://" + daemon.DefaultListen)
+
+// refusal is any answer but 200.
 type refusal struct {
 	status  int
 	message string
@@ -47,9 +49,10 @@ func (r *refusal) Error() string {
 	return fmt.Sprintf("the daemon answered %d: %s", r.status, r.message)
 }
 
-func isRefusal(err error) bool {
+// isPermanent reports whether asking again would only give err again.
+func isPermanent(err error) bool {
 	refused, ok := errors.AsType[*refusal](err)
-	return ok && refused.status < http.StatusInternalServerError
+	return errors.Is(err, errBadURL) || ok && refused.status < http.StatusInternalServerError
 }
 
 // call sends a GET, or with a body a POST, and decodes the answer into reply.
@@ -63,7 +66,7 @@ func (r *remote) call(ctx context.Context, path string, body, reply any) error {
 	}
 	request, err := http.NewRequestWithContext(ctx, method, r.address()+path, bytes.NewReader(text))
 	if err != nil || request.URL.Host == "" {
-		return &refusal{http.StatusBadRequest, "--url must be like http://" + daemon.DefaultListen}
+		return errBadURL
 	}
 	if token := daemonToken(); token != "" {
 		request.Header.Set("Authorization", "Bearer "+token)
@@ -84,6 +87,17 @@ func (r *remote) call(ctx context.Context, path string, body, reply any) error {
 		return fmt.Errorf("%s did not answer as shadowd does: %w", store.Redact(r.address()), err)
 	}
 	return nil
+}
+
+// ttls returns the daemon's namespaces, each with its TTL.
+func (r *remote) ttls(ctx context.Context) (map[string]time.Duration, error) {
+	var reply api.Namespaces
+	err := r.call(ctx, "/v1/namespaces", nil, &reply)
+	ttls := map[string]time.Duration{}
+	for _, ns := range reply.Namespaces {
+		ttls[ns.Name] = time.Duration(ns.TTL * float64(time.Second))
+	}
+	return ttls, err
 }
 
 // runQuery selects a test run if --run was given, even as empty text, which the daemon refuses.

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -33,9 +34,9 @@ func rollbackCommand() *cobra.Command {
 	quiet := cmd.Flags().Duration("quiet", 30*time.Second, "how long reads must all have had the cache off")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		if args = wait.take(args); len(args) != 1 {
-			return errors.New("name one namespace, or all")
+			return errors.New("name one namespace, or all; " + waitNeedsUnit)
 		}
-		ttls, err := namespaceTTLs(cmd, file, from)
+		ttls, err := rollbackTTLs(cmd.Context(), file, from)
 		if err != nil {
 			return err
 		}
@@ -67,24 +68,18 @@ func rollbackCommand() *cobra.Command {
 	return cmd
 }
 
-func namespaceTTLs(cmd *cobra.Command, file *configFlag, from *remote) (map[string]time.Duration, error) {
-	ttls := map[string]time.Duration{}
+// rollbackTTLs prefers the file, so that the flags can be printed while the daemon is down.
+func rollbackTTLs(ctx context.Context, file *configFlag, from *remote) (map[string]time.Duration, error) {
 	if file.exists() {
 		c, err := file.load()
 		if err != nil {
 			return nil, err
 		}
-		for _, ns := range c.Namespaces {
-			ttls[ns.Name] = ns.TTL
-		}
-		return ttls, nil
+		return configuredTTLs(c), nil
 	}
-	var reply api.Namespaces
-	if err := from.call(cmd.Context(), "/v1/namespaces", nil, &reply); err != nil {
+	ttls, err := from.ttls(ctx)
+	if err != nil {
 		return nil, fmt.Errorf("give --config or --url, to name the namespaces: %w", err)
-	}
-	for _, ns := range reply.Namespaces {
-		ttls[ns.Name] = time.Duration(ns.TTL * float64(time.Second))
 	}
 	return ttls, nil
 }
@@ -95,7 +90,7 @@ func (r *rollbackResult) watch(cmd *cobra.Command, from *remote, names []string,
 	for i, name := range names {
 		var serving api.Serving
 		if err := from.call(cmd.Context(), "/v1/namespaces/"+name+"/serving", nil, &serving); err != nil {
-			return isRefusal(err), err
+			return isPermanent(err), err
 		}
 		now := gate.RollbackOf(serving, ttls[name], quiet)
 		if r.Progress = append(r.Progress, now); !now.Off && (i >= len(before) || before[i].Message != now.Message) {

@@ -12,7 +12,9 @@ import (
 )
 
 func storeCommand() *cobra.Command {
-	cmd := &cobra.Command{Use: "store", Short: "Check and compare cache stores"}
+	cmd := &cobra.Command{Use: "store", Short: "Check and compare cache stores", Args: cobra.NoArgs}
+	// Cobra checks the arguments only of a command that runs, and would let a misspelt `store check` exit 0.
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error { return cmd.Help() }
 	cmd.AddCommand(
 		storeCheckCommand(),
 		storeBenchCommand(),

@@ -6,6 +6,9 @@ import (
 	"github.com/spf13/cobra"
 )
 
+// waitNeedsUnit explains the spare argument that `--wait 10` leaves.
+const waitNeedsUnit = "a limit for --wait needs its unit, as in 10m"
+
 // waitFlag is --wait, with or without a time limit.
 type waitFlag struct{ limit time.Duration }
 

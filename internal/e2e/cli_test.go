@@ -76,6 +76,7 @@ func TestFromInitToRollback(t *testing.T) {
 			t.Fatal(err)
 		}
 	}
+	term.run("audit", 0, "the live store holds no cache key")
 	setActive(true)
 	entry := fscache.Envelope{Version: 1, CreatedAt: time.Now(), FreshUntil: time.Now().Add(time.Hour), Payload: []byte(`{"active": true}`)}
 	live.Set(t.Context(), fscache.Key(1, "user_byok", 1, "uid_123"), entry.Encode(), 0)
@@ -88,16 +89,24 @@ func TestFromInitToRollback(t *testing.T) {
 	}
 	term.run("inspect "+audit.Findings[0].ID, 0, "uid_123", "the value was stored", "the source changed", "Fix: No invalidation")
 	term.run("inspect user_byok uid_123", 0, audit.Findings[0].ID, "hit stale missed_invalidation")
+	term.run("inspect user_byko uid_123", 2, "those configured are: user_ai_profile, user_byok")
 
 	d := testenv.Serve(t, testenv.FreePort(t), firestore.Addr, "--config", filepath.Join(term.dir, "shadowd.yaml")).AwaitReady()
 	term.run("gate deploy --url http://"+testenv.Addr(testenv.FreePort(t)), 2, "reach the daemon")
 	term.env = append(term.env, "SHADOWD_URL="+d.URL)
+	term.run("inspect user_byok uid_123", 0, audit.Findings[0].ID)
+	term.run("inspect uid_456", 0, "No finding has that id or entity.")
+	term.run("inspect user_byko uid_123", 2, "those configured are: user_ai_profile, user_byok")
+	stranger := &terminal{t, term.dir, []string{"SHADOWD_URL=" + d.URL, "SHADOWD_SECRET=that of another terminal"}}
+	stranger.run("inspect uid_123", 0, "sealed with another SHADOWD_SECRET")
 	term.run("gate consider-byok", 1, "1 wrong grant")
 	term.run("gate --markdown", 1, "consider-byok fails")
 	term.run("gate reset consider-byok", 2, "needs a reason")
 	term.run("gate reset consider-byok --reason tested", 0)
 	term.run("gate consider-byok --wait 1s", 3, "Resets:", "tested")
 	term.run("gate misspelt --wait", 2, "those configured are: deploy")
+	term.run("gate deploy --wait 10", 2, "needs its unit")
+	term.run("gate deploy --wait --url 8080", 2, "shadowd: --url or $SHADOWD_URL must be like")
 
 	mirror := func(result api.Result) {
 		d.Call("/v1/events", fmt.Appendf(nil, `{"op":"sender","sender":"%s","seq":1,"sent_at":%[2]d.9,"revision":"v7"}
@@ -117,5 +126,6 @@ func TestFromInitToRollback(t *testing.T) {
 		t.Error(d.Output())
 	}
 	term.run("store check redis://"+redisAddr+"/2", 0, "0 failed")
+	term.run("store chek redis://"+redisAddr+"/2", 2, `unknown command "chek"`)
 	term.run("completion bash", 0, "__start_shadowd")
 }
