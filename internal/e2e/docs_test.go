@@ -9,16 +9,18 @@ import (
 	"syscall"
 	"testing"
 
+	"github.com/shadowd/shadowd/internal/sandbox"
 	"github.com/shadowd/shadowd/internal/testenv"
+	"github.com/shadowd/shadowd/shadow/api"
 )
 
-// shown returns the shell blocks of a page as one script.
-func shown(t *testing.T, page string) (script string) {
+// shown joins a page's code blocks of one language.
+func shown(t *testing.T, page, language string) (script string) {
 	text, err := os.ReadFile(filepath.Join("../..", page))
 	if err != nil {
 		t.Fatal(err)
 	}
-	for _, block := range regexp.MustCompile("(?s)```sh\n(.*?)```").FindAllSubmatch(text, -1) {
+	for _, block := range regexp.MustCompile("(?s)```"+language+"\n(.*?)```").FindAllSubmatch(text, -1) {
 		script += string(block[1])
 	}
 	return script
@@ -42,14 +44,50 @@ func follow(t *testing.T, dir, script string, want ...string) {
 func TestTheREADME(t *testing.T) {
 	t.Parallel()
 	testenv.Program(t, "make")
-	script := regexp.MustCompile(`(?m)^make test.*$`).ReplaceAllString(shown(t, "README.md"), "") // that is what runs this
+	script := regexp.MustCompile(`(?m)^make test.*$`).ReplaceAllString(shown(t, "README.md", "sh"), "") // that is what runs this
 	follow(t, "../..", script, "enable-language fails", "the cause is missed_invalidation", "enable-language passes", "monitor-language passes",
 		"consider-byok is inconclusive", "shadowd-report.html")
 }
 
+func TestTheREADMEsOwnApp(t *testing.T) {
+	t.Parallel()
+	testenv.Program(t, "openssl")
+	python, redis, addr, dir := testenv.Program(t, "python3"), testenv.Redis(t), testenv.Addr(testenv.FreePort(t)), t.TempDir()
+	firestore, err := sandbox.StartFirestore(sandbox.Options{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer firestore.Close()
+
+	shell := exec.Command("bash", "-euc", strings.NewReplacer(
+		"# then set", `; sed -i.orig s/127.0.0.1:6379/`+redis+`/ "$SHADOWD_CONFIG" #`,
+		"\n$ shadowd serve", "\nshadowd serve --listen "+addr,
+		"\n$ ", "\n",
+	).Replace("\n"+shown(t, "README.md", "console")))
+	shell.Dir, shell.Env = "../..", append(os.Environ(), "GOBIN="+dir, "PATH="+dir+":"+os.Getenv("PATH"),
+		"SHADOWD_CONFIG="+filepath.Join(dir, "shadowd.yaml"), "FIRESTORE_EMULATOR_HOST="+firestore.Addr)
+	d := &testenv.Daemon{Process: testenv.Start(t, shell, addr), URL: "http://" + addr}
+	testenv.Eventually(t, "the daemon to be ready", func() bool { return d.Get("/-/ready", new(any)) })
+
+	// The example's cache stands in for the user's.
+	database := testenv.WriteFile(t, "database.py", "import cache as firestore_cache")
+	app := exec.Command(python, "-Bc", strings.ReplaceAll(shown(t, "README.md", "python"), "127.0.0.1:8080", addr)+
+		`firestore_cache.get_or_fetch(firestore_cache.Policy("user_language", 300), "ada", lambda: "")`)
+	app.Dir, app.Env = "../../examples/python-app", append(os.Environ(), "PYTHONPATH=../../shadow/mirror/python:"+filepath.Dir(database))
+	if output, err := app.CombinedOutput(); err != nil || len(output) > 0 {
+		t.Fatalf("%v\n%s", err, output)
+	}
+	testenv.Eventually(t, "the read to be judged", func() bool {
+		return testenv.Metric(d.Metrics(), api.MetricVerdicts, `"user_language"`, `"control"`, `"match"`) == 1
+	})
+	term := &terminal{t, dir, []string{"SHADOWD_URL=" + d.URL}}
+	term.run("inspect", 0, "No findings.")
+	term.run("gate", 3, "deploy is inconclusive")
+}
+
 func TestTheWalk(t *testing.T) {
 	t.Parallel()
-	script := strings.ReplaceAll(shown(t, "docs/rollout.md"), "127.0.0.1:8080", testenv.Addr(testenv.FreePort(t)))
+	script := strings.ReplaceAll(shown(t, "docs/rollout.md", "sh"), "127.0.0.1:8080", testenv.Addr(testenv.FreePort(t)))
 	follow(t, t.TempDir(), script, "enable-language fails", "enable-language passes", "monitor-language passes", "USER_LANGUAGE_ENABLED=false")
 }
 
