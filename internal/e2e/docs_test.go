@@ -30,7 +30,7 @@ func shown(t *testing.T, page, language string) (script string) {
 func follow(t *testing.T, dir, script string, want ...string) {
 	const end = "the script has ended with"
 	cmd := exec.Command("bash", "-c", "(set -eu\n"+script+"\n); echo "+end+" $?; sleep 600")
-	cmd.Dir, cmd.Env = dir, append(os.Environ(), "PATH="+filepath.Dir(testenv.Shadowd(t).Path)+":"+os.Getenv("PATH"))
+	cmd.Dir, cmd.Env = dir, append(os.Environ(), "TMPDIR="+t.TempDir(), "PATH="+filepath.Dir(testenv.Shadowd(t).Path)+":"+os.Getenv("PATH"))
 	shell := testenv.Start(t, cmd, "")
 	defer shell.Stop(syscall.SIGKILL)
 	testenv.Eventually(t, "the script to end", func() bool { return strings.Contains(shell.Output(), end) })
@@ -87,8 +87,13 @@ func TestTheREADMEsOwnApp(t *testing.T) {
 
 func TestTheWalk(t *testing.T) {
 	t.Parallel()
-	script := strings.ReplaceAll(shown(t, "docs/rollout.md", "sh"), "127.0.0.1:8080", testenv.Addr(testenv.FreePort(t)))
-	follow(t, t.TempDir(), script, "enable-language fails", "enable-language passes", "monitor-language passes", "USER_LANGUAGE_ENABLED=false")
+	script := strings.ReplaceAll(shown(t, "docs/rollout.md", "sh"), "127.0.0.1:8090", testenv.Addr(testenv.FreePort(t)))
+	const own = "the reader's own configuration"
+	path := testenv.WriteFile(t, "shadowd.yaml", own)
+	follow(t, filepath.Dir(path), script, "enable-language fails", "enable-language passes", "monitor-language passes", "USER_LANGUAGE_ENABLED=false")
+	if text, _ := os.ReadFile(path); string(text) != own {
+		t.Errorf("the walk replaced %s with:\n%s", own, text)
+	}
 }
 
 func TestLinksLeadSomewhere(t *testing.T) {
