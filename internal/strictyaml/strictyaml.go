@@ -16,11 +16,10 @@ import (
 	"go.yaml.in/yaml/v3"
 )
 
-// MaxBytes is the largest file that Decode reads.
-const MaxBytes = 1 << 20
-
-// maxValues stops a file whose aliases multiply.
-const maxValues = 100_000
+const (
+	maxBytes  = 1 << 20
+	maxValues = 100_000 // stops a file whose aliases multiply
+)
 
 // Defaulter is a struct that sets its own defaults before it is read.
 type Defaulter interface{ SetDefaults() }
@@ -37,19 +36,21 @@ type File struct {
 // What the file leaves out or empty keeps its value. No error quotes a value, as it may be a credential.
 func Decode(name string, text io.Reader, lookup func(string) (string, bool), into any) (*File, error) {
 	f := &File{name: name, lines: map[string]int{"": 1}, lookup: lookup}
-	limited := &io.LimitedReader{R: text, N: MaxBytes + 1}
+	limited := &io.LimitedReader{R: text, N: maxBytes + 1}
 	decoder := yaml.NewDecoder(limited)
 	var root, second yaml.Node
 	err := decoder.Decode(&root)
-	if err == nil {
+	for err == nil { // an empty document, as after a closing ---, is harmless
 		if err = decoder.Decode(&second); err == nil && second.Content[0].Tag != "!!null" {
 			return nil, fmt.Errorf("%s:%d: a second YAML document begins here; keep one", name, second.Line)
 		}
 	}
 	switch {
 	case limited.N == 0:
-		return nil, fmt.Errorf("%s: the file is larger than %d bytes", name, MaxBytes)
-	case err != nil && !errors.Is(err, io.EOF):
+		return nil, fmt.Errorf("%s: the file is larger than %d bytes", name, maxBytes)
+	case strings.Contains(err.Error(), "unknown anchor"): // the library's message quotes the value
+		return nil, fmt.Errorf("%s: an alias names no anchor; quote a value that begins with `*`", name)
+	case !errors.Is(err, io.EOF):
 		return nil, fmt.Errorf("%s:%s; this is not valid YAML: indent with spaces, and quote a value that holds `: ` or begins with a bracket",
 			name, strings.TrimPrefix(strings.TrimPrefix(err.Error(), "yaml:"), " line "))
 	case root.IsZero():

@@ -75,6 +75,8 @@ func TestEachErrorHasItsLineAndFix(t *testing.T) {
 		{"[lang]\n", "[lang]\n    mode: audit\n", "f.yaml:15: stages.0.mode: write `shadow`, `live` or `control`"},
 		{"[lang]\n", "[lang]\n    queries: [{name: a, query: up, max: 1}]\n", "f.yaml:15: stages.0.queries: a query needs prometheus.url"},
 		{"[lang]\n", "[lang]\n---\nsource: {}\n", "f.yaml:15: a second YAML document begins here"},
+		{"[lang]\n", "[lang]\n---\n---\nsource: {}\n", "f.yaml:16: a second YAML document begins here"},
+		{"redis://:${PASSWORD}@127.0.0.1:6379/1", "*hunter2", "f.yaml: an alias names no anchor"},
 		{good, "", "f.yaml:1: source.project: give the id"},
 		{good, strings.Repeat("#", 1<<20+1), "f.yaml: the file is larger than"},
 		{good, "namespaces: &a {<<: *a}", "f.yaml:1: namespaces.<<"},
