@@ -25,8 +25,7 @@ import (
 	"github.com/shadowd/shadowd/shadow/store"
 )
 
-// DefaultTimeout bounds each call to the store.
-const DefaultTimeout = 500 * time.Millisecond
+const defaultTimeout = 500 * time.Millisecond
 
 // Options sets up a Cache. Store and Policies are required.
 type Options struct {
@@ -39,9 +38,11 @@ type Options struct {
 	// Registerer takes the three firestore_cache_* metrics.
 	Registerer prometheus.Registerer
 	// Mirror sends reads and invalidations to shadowd. The caller closes it.
-	Mirror  *mirror.Client
+	Mirror *mirror.Client
+	// Timeout bounds each call to the store. It defaults to 500 ms.
 	Timeout time.Duration
-	Now     func() time.Time
+	// Now defaults to time.Now. With a Mirror, it must be that client's clock.
+	Now func() time.Time
 }
 
 // Cache is a set of namespaces on one store. It is safe for concurrent use.
@@ -63,7 +64,7 @@ type namespace struct {
 
 // New checks the options, without touching the network.
 func New(opts Options) (*Cache, error) {
-	opts.Timeout = cmp.Or(opts.Timeout, DefaultTimeout)
+	opts.Timeout = cmp.Or(opts.Timeout, defaultTimeout)
 	if opts.Now == nil {
 		opts.Now = time.Now
 	}
@@ -87,6 +88,7 @@ func (c *Cache) adoptStore() error {
 	if c.deleter, _ = c.opts.Store.(store.Deleter); c.deleter == nil {
 		return errors.New("the cache needs a store that can delete, or it could never invalidate")
 	}
+	// Deleting no keys needs no network, and a read-only store refuses it.
 	return c.deleter.Delete(context.Background())
 }
 
