@@ -83,15 +83,16 @@ func (c *Config) SetDefaults() {
 	c.Audit.AfterInvalidation = true
 }
 
-// Load reads the file at path. With a sandbox, its stores replace those of the
-// file, and an empty path stands for Starter.
+// Load reads the file at path, or Starter if path is empty. With a sandbox, its stores replace those of the file.
 func Load(path string, embedded *sandbox.Sandbox) (*Config, error) {
 	if path == "" {
 		return Parse("the starter configuration", bytes.NewReader(Starter), os.LookupEnv, embedded)
 	}
 	file, err := os.Open(path)
-	if err != nil {
+	if errors.Is(err, os.ErrNotExist) {
 		return nil, fmt.Errorf("%w; `shadowd init` writes a configuration to start from", err)
+	} else if err != nil {
+		return nil, err
 	}
 	defer file.Close()
 	return Parse(path, file, os.LookupEnv, embedded)
@@ -184,6 +185,8 @@ func (c *Config) compileNamespaces(file *strictyaml.File) error {
 		ns, err := projection.Compile(name, c.Specs[name])
 		if problem, ok := errors.AsType[*projection.SpecError](err); ok {
 			problems = append(problems, file.Errorf("namespaces."+name+"."+problem.Key, "%s", problem.Problem))
+		} else if err != nil {
+			problems = append(problems, file.Errorf("namespaces."+name, "%v", err))
 		}
 		c.Namespaces = append(c.Namespaces, ns)
 	}
