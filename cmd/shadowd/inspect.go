@@ -48,7 +48,8 @@ func inspectCommand() *cobra.Command {
 		Short: "Show the timeline of a finding or an entity, and what to fix",
 		Long: "Show the timeline of a finding or an entity, and what to fix. Without an argument, list the latest findings.\n" +
 			"ENTITY is an id, or the digest that a finding shows. Ids need $" + secret.Variable + ".\n" +
-			"It asks the daemon at --url or $SHADOWD_URL, or else reads the state Redis of the configuration.",
+			"It asks a daemon, or reads the state Redis of a configuration: the first of --url, --config or $SHADOWD_CONFIG,\n" +
+			"$SHADOWD_URL and ./shadowd.yaml. With a configuration, it also judges an id's live entries now.",
 		Args: cobra.MaximumNArgs(2),
 	}
 	file, from, out := addConfigFlag(cmd), addRemoteFlag(cmd), addOutputFlag(cmd)
