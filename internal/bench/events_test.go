@@ -28,6 +28,8 @@ type scenario struct {
 	zipf, delayed       bool
 	staleShare          float64
 	replicas            int
+	// growth also runs a tenth of the users, and reports how many times the time and memory the whole takes.
+	growth bool
 }
 
 var scenarios = []scenario{
@@ -39,7 +41,7 @@ var scenarios = []scenario{
 	{name: "batch100", batch: 100},
 	{name: "batch5000", batch: 5000},
 	{name: "1k-users", users: 1000, reads: 100_000},
-	{name: "1M-users", users: 1_000_000},
+	{name: "1M-users", users: 1_000_000, growth: true},
 	{name: "zipf", zipf: true},
 	{name: "delayed", delayed: true},
 	{name: "3-replicas", replicas: 3},
@@ -70,6 +72,11 @@ func BenchmarkEvents(b *testing.B) {
 					figures.add("x-"+mode, result.perCPUSecond/inline)
 					figures.add(mode+"-billed/100", result.billedPer100)
 					figures.add(mode+"-MiB", result.memory/(1<<20))
+					if sc.growth {
+						tenth := l.mirror(sc, firestore, redis, reads[:len(reads)/10], api.Mode(mode))
+						figures.add("x-"+mode+"-time", 10*tenth.perCPUSecond/result.perCPUSecond)
+						figures.add("x-"+mode+"-memory", result.memory/tenth.memory)
+					}
 				}
 			}
 			figures.report(b)

@@ -16,8 +16,8 @@ import (
 
 // Digest is the one definition of equality: two values are equal when their
 // digests are. Map order doesn't matter, numbers compare by exact value, and
-// timestamps as instants, to the microsecond. A digest is not keyed, so it must
-// not leave the process.
+// timestamps as instants, to the microsecond. A digest can give its value away,
+// so it must not leave the process.
 type Digest [16]byte
 
 // Comparable is false for what the cache can't hold: bytes, references, geo
@@ -58,12 +58,24 @@ var canonicals = sync.Pool{New: func() any { return new(canonical) }}
 
 func (c *canonical) finish() (digest Digest) {
 	if !c.incomparable {
-		sum := sha256.Sum256(c.out)
-		digest = Digest(sum[:])
+		digest = digestBytes(c.out)
 	}
 	c.out, c.incomparable = c.out[:0], false
 	canonicals.Put(c)
 	return digest
+}
+
+// digestBytes lets a short value, such as a flag or a language, stand for itself. The last byte tells it from a hash.
+func digestBytes(canonical []byte) (digest Digest) {
+	const last, hashed = len(digest) - 1, 0x80
+	if len(canonical) <= last {
+		copy(digest[:], canonical)
+		digest[last] = byte(len(canonical))
+		return digest
+	}
+	sum := sha256.Sum256(canonical)
+	sum[last] |= hashed
+	return Digest(sum[:])
 }
 
 func (c *canonical) scanned(s *pyjson.Scanner) {
