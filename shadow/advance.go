@@ -23,12 +23,6 @@ func (s *step) reset() {
 	*s = step{number: max(s.number+1, 1), events: emptied(s.events), entities: emptied(s.entities), keys: emptied(s.keys), sizes: s.sizes[:0], fills: emptied(s.fills)}
 }
 
-// emptied keeps a slice's memory, and lets go of what it pointed to.
-func emptied[T any](items []T) []T {
-	clear(items)
-	return items[:0]
-}
-
 func (event *queued) isShadowRead() bool {
 	return !event.invalidation && event.hasValue() && event.result == api.ResultDisabled
 }

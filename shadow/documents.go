@@ -13,8 +13,11 @@ import (
 type documents struct {
 	home *projection.Namespace // any with this path
 	seed maphash.Seed
-	// byHash grows without reading the ids again. Of two that collide, the second finds no room.
-	byHash map[uint64]*document
+	// places holds no pointers or ids, so neither its growth nor the collector chases them
+	// through memory. Of two ids whose hashes collide, the second finds no room.
+	places map[uint64]int
+	listed []*document
+	swept  int // the place that forgetIdle has reached
 }
 
 // document is one id, with what each of its namespaces holds for it.
@@ -31,24 +34,20 @@ type document struct {
 }
 
 func newDocuments(home *projection.Namespace) *documents {
-	return &documents{home, maphash.MakeSeed(), map[uint64]*document{}}
+	return &documents{home: home, seed: maphash.MakeSeed(), places: map[uint64]int{}}
 }
 
 func (t *documents) hash(id string) uint64 { return maphash.String(t.seed, id) }
 
 func (t *documents) lookUp(id string) *document {
-	if doc := t.byHash[t.hash(id)]; doc != nil && doc.id == id {
-		return doc
+	if place, known := t.places[t.hash(id)]; known && t.listed[place].id == id {
+		return t.listed[place]
 	}
 	return nil
 }
 
-// document returns the listed one, or else a fresh one.
-func (e *Engine) document(ns *namespace, id string) *document {
-	if doc := ns.documents.lookUp(id); doc != nil {
-		return doc
-	}
-	return &document{table: ns.documents, id: id, digest: e.opts.Key.Digest(id), test: e.testRun(id) != ""}
+func (e *Engine) newDocument(ns *namespace, id string) document {
+	return document{table: ns.documents, id: id, digest: e.opts.Key.Digest(id), test: e.testRun(id) != ""}
 }
 
 // current is doc, unless another has been listed for its id since.
@@ -66,18 +65,23 @@ func (doc *document) list() *document {
 	if doc.listed {
 		return doc
 	}
-	hash := doc.table.hash(doc.id)
-	if doc.table.byHash[hash] == nil {
-		doc.table.byHash[hash], doc.listed = doc, true
+	t, hash := doc.table, doc.table.hash(doc.id)
+	if _, taken := t.places[hash]; !taken {
+		t.places[hash], t.listed, doc.listed = len(t.listed), append(t.listed, doc), true
 	}
 	return doc.current()
 }
 
+// unlistIfEmpty gives the place of a document that holds nothing to the last one.
 func (doc *document) unlistIfEmpty() {
-	if doc.listed && doc.job == nil && doc.entities == nil && doc.logs == nil {
-		delete(doc.table.byHash, doc.table.hash(doc.id))
-		doc.listed = false
+	if !doc.listed || doc.job != nil || doc.entities != nil || doc.logs != nil {
+		return
 	}
+	t, hash := doc.table, doc.table.hash(doc.id)
+	place, heir := t.places[hash], last(t.listed)
+	t.listed[place], t.places[t.hash(heir.id)] = heir, place
+	t.listed, doc.listed = dropLast(t.listed), false
+	delete(t.places, hash)
 }
 
 func (doc *document) entity(ns *namespace, s side) *entity {
@@ -107,12 +111,21 @@ func (e *Engine) runOf(ent *entity) string {
 
 // find returns the entity that we track, or else a fresh one that we don't.
 func (e *Engine) find(ns *namespace, s side, id string) *entity {
-	doc := e.document(ns, id)
-	if ent := doc.entity(ns, s); ent != nil {
+	doc := ns.documents.lookUp(id)
+	var ent *entity
+	if doc == nil {
+		// One object is less work for the collector than two.
+		both := &struct {
+			doc document
+			ent entity
+		}{doc: e.newDocument(ns, id)}
+		doc, ent = &both.doc, &both.ent
+	} else if ent = doc.entity(ns, s); ent != nil {
 		return ent
+	} else {
+		ent = new(entity)
 	}
-	ent := &entity{document: doc, ns: ns, side: s}
-	if s == liveSide {
+	if ent.document, ent.ns, ent.side = doc, ns, s; s == liveSide {
 		ent.live = new(liveEntity)
 	}
 	return ent
@@ -130,18 +143,16 @@ func (e *Engine) track(ent *entity, now Micros) *entity {
 	return ent
 }
 
-// forgetIdle looks at a random part of each table, so that all is seen about once a minute.
+// forgetIdle goes on through each table, at a pace that sees all of it about once a minute.
 func (e *Engine) forgetIdle(now, elapsed Micros) {
-	for _, table := range e.tables {
-		visits := 1 + int64(len(table.byHash))*min(elapsed, minute)/minute
-		for _, doc := range table.byHash {
+	for _, t := range e.tables {
+		for visits := 1 + int64(len(t.listed))*min(elapsed, minute)/minute; visits > 0 && len(t.listed) > 0; {
+			t.swept %= len(t.listed)
+			doc := t.listed[t.swept]
 			e.forgetIdleEntities(doc, now)
 			e.forgetIdleLogs(doc, now)
 			if doc.unlistIfEmpty(); doc.listed {
-				visits--
-			}
-			if visits == 0 {
-				break
+				t.swept, visits = t.swept+1, visits-1
 			}
 		}
 	}

@@ -47,14 +47,9 @@ func newHearing(j *job) *hearing {
 }
 
 func (h *hearing) close() {
-	clear(h.facts)
-	*h = hearing{undecided: h.undecided, facts: h.facts[:0]}
+	*h = hearing{undecided: h.undecided, facts: emptied(h.facts)}
 	hearings.Put(h)
 }
-
-func last(reads []*read) *read { return reads[len(reads)-1] }
-
-func dropLast(reads []*read) []*read { return slices.Delete(reads, len(reads)-1, len(reads)) }
 
 func (h *hearing) mayReadAgain(needed Micros) bool {
 	const maxRereads = 3

@@ -68,7 +68,10 @@ func (log *invalidationLog) moreThan(n int, from, to Micros) bool {
 
 // logInvalidation makes room, past the limit, for the log of an entity that is tracked.
 func (e *Engine) logInvalidation(ns *namespace, event *queued) {
-	doc := e.document(ns, event.id)
+	doc := ns.documents.lookUp(event.id)
+	if doc == nil {
+		doc = new(e.newDocument(ns, event.id))
+	}
 	log := doc.log(ns)
 	if log == nil {
 		fits := e.tracked < MaxEntities || doc.entity(ns, shadowSide) != nil || doc.entity(ns, liveSide) != nil
