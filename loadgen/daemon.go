@@ -5,12 +5,14 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"net"
 	"net/url"
 	"slices"
 
 	"github.com/valyala/fasthttp"
 
 	"github.com/shadowd/shadowd/internal/pyjson"
+	"github.com/shadowd/shadowd/loadgen/internal/quiet"
 	"github.com/shadowd/shadowd/shadow/api"
 	"github.com/shadowd/shadowd/shadow/projection"
 )
@@ -31,8 +33,9 @@ func newDaemon(o *Options) (*daemon, error) {
 	}
 	secure := u.Scheme == "https"
 	d := &daemon{url: o.DaemonURL, client: &fasthttp.HostClient{
-		Addr: fasthttp.AddMissingPort(u.Host, secure), IsTLS: secure, DialDualStack: true, MaxConns: o.Concurrency + 1,
-		ReadTimeout: 3 * callTimeout, NoDefaultUserAgentHeader: true, DisablePathNormalizing: true,
+		Addr: fasthttp.AddMissingPort(u.Host, secure), IsTLS: secure, MaxConns: o.Concurrency + 1,
+		ConnPoolStrategy: fasthttp.LIFO, ReadTimeout: 3 * callTimeout, NoDefaultUserAgentHeader: true, DisablePathNormalizing: true,
+		Dial: func(address string) (net.Conn, error) { return quiet.Dial(address, callTimeout) },
 	}}
 	if o.Token != "" {
 		d.authorization = "Bearer " + o.Token

@@ -3,8 +3,9 @@ package loadgen
 import (
 	"context"
 	"iter"
-	"sync"
 	"time"
+
+	"golang.org/x/sync/errgroup"
 
 	"github.com/shadowd/shadowd/internal/wait"
 	"github.com/shadowd/shadowd/loadgen/workload"
@@ -45,25 +46,24 @@ func drive(ctx context.Context, start time.Time, ops iter.Seq2[workload.Op, erro
 	return nil
 }
 
-// pool is a fixed set of workers behind a bounded queue.
+// pool works on up to some number of tasks at once. Each gets a goroutine, whose stack is that of one that has just ended, and so still cached.
 type pool[T any] struct {
-	queue   chan T
-	workers sync.WaitGroup
+	work  func(T)
+	tasks errgroup.Group
 }
 
-func newPool[T any](workers int, work func(T)) *pool[T] {
-	p := &pool[T]{queue: make(chan T, workers)}
-	for range workers {
-		p.workers.Go(func() {
-			for task := range p.queue {
-				work(task)
-			}
-		})
-	}
+func newPool[T any](limit int, work func(T)) *pool[T] {
+	p := &pool[T]{work: work}
+	p.tasks.SetLimit(limit)
 	return p
 }
 
-func (p *pool[T]) finish() {
-	close(p.queue)
-	p.workers.Wait()
+// begin waits while the pool is full.
+func (p *pool[T]) begin(task T) {
+	p.tasks.Go(func() error {
+		p.work(task)
+		return nil
+	})
 }
+
+func (p *pool[T]) finish() { _ = p.tasks.Wait() }

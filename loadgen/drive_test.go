@@ -35,7 +35,7 @@ func paceReads(t *testing.T, stall time.Duration) (result *Result) {
 		})
 		err := drive(t.Context(), m.start, schedule.Ops, func(due []workload.Op) {
 			for _, op := range due {
-				workers.queue <- op
+				workers.begin(op)
 			}
 		})
 		if workers.finish(); err != nil {

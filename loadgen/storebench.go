@@ -176,7 +176,7 @@ func (r *storeRun) paced(ctx context.Context, schedule *workload.Schedule, m *me
 	defer workers.finish()
 	return drive(ctx, m.start, schedule.Ops, func(due []workload.Op) {
 		for _, op := range due {
-			workers.queue <- op
+			workers.begin(op)
 		}
 	})
 }

@@ -49,16 +49,16 @@ func (t *traffic) issue(due []workload.Op) {
 				*batch = append(*batch, read{Op: op})
 			}
 		}
-		t.lookups.queue <- batch
+		t.lookups.begin(batch)
 	}
 	for _, op := range due {
 		switch {
 		case op.Kind != workload.Read:
-			t.singles.queue <- single{read{Op: op}, nil}
+			t.singles.begin(single{read{Op: op}, nil})
 		case result.Off != nil:
-			t.singles.queue <- single{read{Op: op}, result.Off}
+			t.singles.begin(single{read{Op: op}, result.Off})
 		case result.Check != nil:
-			t.singles.queue <- single{read{Op: op}, result.Check}
+			t.singles.begin(single{read{Op: op}, result.Check})
 		}
 	}
 }
@@ -86,7 +86,7 @@ func (t *traffic) lookUp(batch *[]read) {
 	t.meter.Unlock()
 	for _, r := range reads {
 		if r.result != api.ResultHit {
-			t.singles.queue <- single{r, arm}
+			t.singles.begin(single{r, arm})
 		}
 	}
 }
