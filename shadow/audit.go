@@ -131,7 +131,7 @@ func (e *Engine) scan(ctx context.Context, visit func(*Survey, []ownRead) error)
 				countName(survey.Abandoned, fscache.Key(parts.GlobalVersion, ns.Name, parts.PolicyVersion, ""))
 			case e.opts.Owns(parts.ID):
 				survey.Current++
-				owns = append(owns, ownRead{ns: ns, id: parts.ID})
+				owns = append(owns, ownRead{ns: ns, id: parts.ID, key: key})
 			}
 		}
 		return visit(survey, owns)

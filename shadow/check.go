@@ -106,8 +106,8 @@ func (e *Engine) finishChecks(reads []*read) (replies []api.CheckReply, fills []
 			e.noteTruth(ent, truth, r.from)
 			e.noteRead(ent, served, r.from, evidence)
 		}
-		if ent.side == liveSide && r.filled.end > ent.fill.end {
-			ent.setFill(r.filled)
+		if ent.side == liveSide && r.reply.filled.end > ent.fill.end {
+			ent.setFill(r.reply.filled)
 		}
 		if ent.side == liveSide || answer.Result != api.ResultMiss || r.from < ent.fill.end {
 			continue

@@ -4,14 +4,13 @@ import (
 	"hash/maphash"
 
 	"github.com/shadowd/shadowd/shadow/api"
-	"github.com/shadowd/shadowd/shadow/projection"
 	"github.com/shadowd/shadowd/shadow/secret"
 )
 
 // documents lists what we remember under one path, such as users/{id}. With a million
 // ids, each lookup misses the processor's caches, so an event makes only this one.
 type documents struct {
-	home *projection.Namespace // any with this path
+	path string
 	seed maphash.Seed
 	// places holds no pointers or ids, so neither its growth nor the collector chases them
 	// through memory. Of two ids whose hashes collide, the second finds no room.
@@ -24,7 +23,7 @@ type documents struct {
 type document struct {
 	table  *documents
 	id     string
-	digest secret.Digest
+	digest secret.Digest // set by track, so an audit of a right entry never pays for it
 	test   bool
 	listed bool
 
@@ -33,8 +32,8 @@ type document struct {
 	logs     *invalidationLog
 }
 
-func newDocuments(home *projection.Namespace) *documents {
-	return &documents{home: home, seed: maphash.MakeSeed(), places: map[uint64]int{}}
+func newDocuments(path string) *documents {
+	return &documents{path: path, seed: maphash.MakeSeed(), places: map[uint64]int{}}
 }
 
 func (t *documents) hash(id string) uint64 { return maphash.String(t.seed, id) }
@@ -47,7 +46,7 @@ func (t *documents) lookUp(id string) *document {
 }
 
 func (e *Engine) newDocument(ns *namespace, id string) document {
-	return document{table: ns.documents, id: id, digest: e.opts.Key.Digest(id), test: e.testRun(id) != ""}
+	return document{table: ns.documents, id: id, test: e.testRun(id) != ""}
 }
 
 // current is doc, unless another has been listed for its id since.
@@ -125,15 +124,19 @@ func (e *Engine) find(ns *namespace, s side, id string) *entity {
 	} else {
 		ent = new(entity)
 	}
-	if ent.document, ent.ns, ent.side = doc, ns, s; s == liveSide {
-		ent.live = new(liveEntity)
-	}
+	ent.document, ent.ns, ent.side = doc, ns, s
 	return ent
 }
 
 // track keeps ent for a while, if there is room.
 func (e *Engine) track(ent *entity, now Micros) *entity {
-	if ent.touched = now; ent.tracked || e.tracked >= MaxEntities {
+	if ent.touched = now; ent.tracked {
+		return ent
+	}
+	if ent.digest == (secret.Digest{}) {
+		ent.digest = e.opts.Key.Digest(ent.id)
+	}
+	if e.tracked >= MaxEntities {
 		return ent
 	}
 	if doc := ent.list(); doc.listed && doc.entity(ent.ns, ent.side) == nil {

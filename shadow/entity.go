@@ -23,7 +23,7 @@ type entity struct {
 	touched      Micros
 	fill         fill // the latest
 	past         *past
-	live         *liveEntity
+	live         *liveEntity // once the app has read it
 }
 
 // fill is one value stored in a cache.

@@ -57,13 +57,6 @@ func (h *hearing) mayReadAgain(needed Micros) bool {
 	return ahead > 0 && ahead <= maxAhead && h.rereads < maxRereads
 }
 
-// isSettledByAnswer reports that a first answer makes a match of every read.
-func (h *hearing) isSettledByAnswer() bool {
-	return len(h.facts) == 0 && !slices.ContainsFunc(h.undecided, func(r *read) bool {
-		return h.answer.digest(r.entity.ns) != r.value || r.to < h.answer.from || r.from > h.answer.to
-	})
-}
-
 // resume takes a hearing as far as its timeline allows, and queues it again if that isn't to the end.
 func (e *Engine) resume(h *hearing, now Micros) {
 	if !h.answered {

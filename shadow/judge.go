@@ -43,9 +43,7 @@ func (e *Engine) decide(h *hearing, r *read) (verdict api.Verdict, probe Micros)
 	if _, ok := facts.holding(ns, r.value, r.from, r.to); ok {
 		return api.Match, 0
 	}
-	if r.inquiry == nil {
-		r.inquiry = new(inquiry)
-	}
+	r.openInquiry()
 	s := e.newSearch(facts, r, r.value)
 	lo, hi := r.from-e.tolerance, r.to+e.tolerance
 	if r.isOwn() {

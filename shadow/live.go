@@ -36,6 +36,9 @@ type servedHits struct {
 
 // liveRead handles a read that the app made with its cache on.
 func (e *Engine) liveRead(ent *entity, event *queued) {
+	if ent.live == nil {
+		ent.live = new(liveEntity)
+	}
 	evidence := e.countLookup(ent, api.ModeLive, event.origin, event.result)
 	evidence.PayloadSize.Observe(float64(event.size+envelopeBytes), PayloadScale)
 	if served := ent.live.served; served != nil && served.value != event.value {

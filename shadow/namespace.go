@@ -23,9 +23,9 @@ type namespaceSet uint64
 
 func newNamespaces(projections []*projection.Namespace) (namespaces []*namespace, tables []*documents) {
 	for i, p := range projections {
-		shared := slices.IndexFunc(tables, func(table *documents) bool { return table.home.Document == p.Document })
+		shared := slices.IndexFunc(tables, func(table *documents) bool { return table.path == p.Document })
 		if shared < 0 {
-			shared, tables = len(tables), append(tables, newDocuments(p))
+			shared, tables = len(tables), append(tables, newDocuments(p.Document))
 		}
 		namespaces = append(namespaces, &namespace{
 			Namespace: p, index: i, ttl: p.TTL.Microseconds(), documents: tables[shared], pending: map[string]Pending{},

@@ -12,6 +12,7 @@ import (
 // reply is the answer to a read that shadowd makes itself.
 type reply struct {
 	api.CheckReply
+	filled fill // the entry that was hit
 	// The source's first answer. Its fields are kept only if the cache differed from it.
 	answered bool
 	truth    projection.Digest
@@ -24,6 +25,7 @@ type reply struct {
 type ownRead struct {
 	ns       *namespace
 	id       string
+	key      string // in the app's cache, if a scan has given it
 	from, to Micros
 	result   api.Result
 	envelope fscache.Envelope
@@ -33,8 +35,11 @@ type ownRead struct {
 // readLive looks each entity up in the app's cache, as the app would.
 func (e *Engine) readLive(ctx context.Context, reads []ownRead) error {
 	keys := make([]string, len(reads))
-	for i, r := range reads {
-		keys[i] = fscache.Key(e.opts.GlobalVersion, r.ns.Name, r.ns.Version, r.id)
+	for i := range reads {
+		r := &reads[i]
+		if keys[i] = r.key; r.key == "" {
+			keys[i] = fscache.Key(e.opts.GlobalVersion, r.ns.Name, r.ns.Version, r.id)
+		}
 	}
 	ctx, cancel := context.WithTimeout(ctx, storeTimeout)
 	defer cancel()
@@ -80,14 +85,14 @@ func (e *Engine) ownOrigin(now Micros) *origin {
 func (e *Engine) startOwn(own *ownRead, ent *entity, mode api.Mode, o *origin, answer *reply) *read {
 	answer.Namespace, answer.Mode, answer.Result, answer.CacheSeconds = own.ns.Name, mode, own.result, toSeconds(own.to-own.from)
 	e.countLookup(ent, mode, o, own.result).CacheLatency.observeLatency(own.to - own.from)
-	r := &read{entity: ent, origin: o, profile: o.profile, mode: mode, from: own.from, to: own.to, value: own.value, reply: answer, inquiry: new(inquiry)}
+	r := &read{entity: ent, origin: o, profile: o.profile, mode: mode, from: own.from, to: own.to, value: own.value, reply: answer}
 	switch {
 	case own.result != api.ResultHit:
 	case ent.side == shadowSide:
-		r.value, r.filled = ent.fill.value, ent.fill
+		r.value, answer.filled = ent.fill.value, ent.fill
 	default:
 		stored := own.envelope.CreatedAt.UnixMicro()
-		r.filled = fill{own.value, stored, stored, own.envelope.FreshUntil.UnixMicro()}
+		answer.filled = fill{own.value, stored, stored, own.envelope.FreshUntil.UnixMicro()}
 		r.details = newDetails(own.ns, own.envelope.Payload, nil)
 	}
 	return r

@@ -54,6 +54,16 @@ func newRead(ent *entity, mode api.Mode, event *queued) *read {
 	}
 }
 
+func (r *read) openInquiry() {
+	switch {
+	case r.inquiry != nil:
+	case r.isOwn():
+		r.inquiry = &inquiry{filled: r.reply.filled}
+	default:
+		r.inquiry = new(inquiry)
+	}
+}
+
 func (r *read) isOwn() bool { return r.reply != nil }
 
 func (r *read) isFair() bool { return r.mode == api.ModeShadow || r.mode == api.ModeLive }

@@ -86,7 +86,11 @@ func (e *Engine) abandon(r *read, reason string) {
 
 func (e *Engine) settleRead(r *read, verdict api.Verdict) {
 	evidence := e.evidenceOf(r.entity, r.mode, r.origin)
-	evidence.countVerdict(r.entity, verdict)
+	if r.isFair() {
+		evidence.countVerdict(r.entity, verdict)
+	} else {
+		evidence.Counts[Verdicts(verdict)]++
+	}
 	if r.isOwn() {
 		r.reply.Verdict = verdict
 	}

@@ -80,7 +80,7 @@ type Series struct {
 type Evidence struct {
 	Totals
 	LastEvent Micros
-	// Entities has the hash of each entity with a judged hit, perhaps more than once.
+	// Entities has the hash of each entity with a judged hit in a fair sample, perhaps more than once.
 	Entities []uint64
 	Changes  []Change
 	// Serving is when each revision last served a hit.

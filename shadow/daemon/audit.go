@@ -68,13 +68,7 @@ func (a *Auditor) Check(ctx context.Context, requests []api.CheckRequest) ([]api
 	return a.engine.Check(ctx, requests)
 }
 
-func (a *Auditor) collect() {
-	tally := a.engine.Collect()
-	for _, evidence := range tally.Evidence {
-		evidence.Entities = nil // no gate counts an audit's, and they would grow with the store
-	}
-	a.tally.Merge(tally)
-}
+func (a *Auditor) collect() { a.tally.Merge(a.engine.Collect()) }
 
 // Findings returns what has been found, latest first, and the source reads that it took.
 func (a *Auditor) Findings() (findings []api.Finding, sourceReads int64) {
