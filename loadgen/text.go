@@ -22,7 +22,7 @@ func (p Percentile) String() string {
 func (r *Result) String() string {
 	var out strings.Builder
 	fmt.Fprintf(&out, "Run %s, %s: %s reads/s of %s asked, for %s, with %s.\n\n", r.Run, r.Workload,
-		human.Number(r.AchievedRate), human.Number(r.AskedRate), human.Seconds(r.Seconds), human.Plural(r.Writes, "write"))
+		human.Number(r.AchievedRate), human.Number(r.AskedRate), human.Seconds(r.Seconds), human.Plural(r.Writes, "scheduled write"))
 	r.writeArms(&out)
 	fmt.Fprintf(&out, "\nLatency runs from the scheduled start, with 95%% intervals. Work began %s late at the median, and %s at worst.\n",
 		human.Seconds(r.Lateness.P50.Seconds), human.Seconds(r.Lateness.MaxSeconds))

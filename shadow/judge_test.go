@@ -251,5 +251,10 @@ func TestOnlyOurOwnVersionIsRechecked(t *testing.T) {
 		if w.finish(); w.verdicts(api.ModeAudit) != verdicts {
 			t.Errorf("version %d: got %q", version, w.verdicts(api.ModeAudit))
 		}
+		for _, f := range w.findings() {
+			if f.Entity != key.Digest("u").String() {
+				t.Errorf("the finding is of %s", f.Entity)
+			}
+		}
 	}
 }

@@ -333,6 +333,12 @@ func TestRollback(t *testing.T) {
 	progress := func() gate.Rollback {
 		return gate.RollbackOf(r.plan.Serving(r.book, "ns", r.now), 300*time.Second, time.Minute)
 	}
+	if p := progress(); p.Off {
+		t.Errorf("with nothing mirrored: %+v", p)
+	}
+	if r.add(shadow.Series{Namespace: "ns", Mode: api.ModeShadow}, func(*shadow.Evidence) {}); !progress().Off {
+		t.Errorf("never on: %+v", progress())
+	}
 	r.add(shadow.Series{Namespace: "ns", Mode: api.ModeLive}, func(e *shadow.Evidence) { e.Serving = map[string]int64{"v7": e.LastEvent} })
 	lastHit := r.now
 	if p := progress(); p.Off || !slices.Equal(p.Revisions, []string{"v7"}) {

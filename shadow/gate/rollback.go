@@ -41,6 +41,8 @@ func RollbackOf(serving api.Serving, ttl, quiet time.Duration) Rollback {
 	switch {
 	case len(r.Revisions) > 0:
 		r.Message = "hits are still served by " + strings.Join(r.Revisions, ", ")
+	case serving.LastCachedRead.IsZero() && serving.Now.Sub(serving.LastUncachedRead) >= quiet:
+		r.Message = "no read has been mirrored in the last " + quiet.String() + ", so nothing shows that the cache is off"
 	case serving.LastCachedRead.IsZero():
 		r.Off, r.Message = true, "no read with the cache on is on record; if it was on, wait a TTL and a tenth before enabling it again"
 	case serving.LastUncachedRead.Sub(serving.LastCachedRead) < quiet:
