@@ -8,8 +8,8 @@ import (
 	"time"
 )
 
-// paceCollector sets the room for garbage by the size of the live heap. By default the two are
-// equal: with few entities that collects too often, and with a million it would pass a gigabyte.
+// paceCollector leaves about 128 MiB for garbage. By default that room equals the live heap:
+// with few entities that collects too often, and with a million it would pass a gigabyte.
 func paceCollector(ctx context.Context) {
 	if os.Getenv("GOGC") != "" {
 		return
@@ -25,7 +25,6 @@ func paceCollector(ctx context.Context) {
 }
 
 func collectorPercent(live int64) int {
-	const leastRoom, heapGoal, leastPercent, mostPercent = 128 << 20, 780 << 20, 30, 300
-	room := max(leastRoom, min(live, heapGoal-live))
+	const room, leastPercent, mostPercent = 128 << 20, 30, 300
 	return int(min(max(100*room/live, leastPercent), mostPercent))
 }
