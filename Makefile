@@ -41,14 +41,13 @@ chaos:
 soak:
 	go test ./internal/bench -run '^$$' -bench Soak -benchtime 1x -timeout 40m
 
-# The comparison with vegeta needs it on the PATH: go install github.com/tsenart/vegeta/v12@v12.13.0
 bench:
-	go test ./internal/bench -run '^$$' -bench 'Events|Audit|Gates|Check|Replay|Stores' -benchtime 1x -timeout 2h
+	GOBIN=$(CURDIR)/bin go install github.com/tsenart/vegeta/v12@v12.13.0
+	PATH="$(CURDIR)/bin:$$PATH" go test ./internal/bench -run '^$$' -bench 'Events|Audit|Gates|Check|Load|Replay|Stores' -benchtime 1x -timeout 2h
 	go test ./shadow/fscache -run '^$$' -bench Hit -benchtime 4s -count 3
 	go test ./shadow/mirror -run '^$$' -bench ReadBesideCachedRead -count 3
 	PYTHONPATH=$(PYTHON_PACKAGE) python3 examples/python-app/benchmark.py
 	go test ./shadow/ttlplan -run '^$$' -bench New -benchtime 1x -count 3
-	go test ./cmd/shadowd -run '^$$' -bench LoadAgainst -benchtime 1x -count 3
 	go test ./xk6-fscache -run '^$$' -bench CheckRate -benchtime 2x -count 3
 
 fuzz:

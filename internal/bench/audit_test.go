@@ -1,12 +1,8 @@
 package bench
 
 import (
-	"bytes"
 	"encoding/json"
 	"fmt"
-	"os"
-	"os/exec"
-	"strings"
 	"testing"
 	"time"
 
@@ -54,39 +50,12 @@ func BenchmarkAudit(b *testing.B) {
 				if json.Unmarshal(output, &survey) != nil || survey.Verdicts[api.Match] != int64(keys) {
 					b.Fatalf("%.500s", output)
 				}
-				rate, floor := float64(keys)/(cmd.ProcessState.UserTime()+cmd.ProcessState.SystemTime()).Seconds(), l.floor(l.firestore, tiny, keys)
+				rate, floor := float64(keys)/cpuOf(cmd), l.floor(l.firestore, tiny, keys)
 				figures.add("audit/cpu-s", rate)
 				figures.add("x-floor", rate/floor)
 				figures.add("peak-MiB", peak)
 			}
 			figures.report(b)
 		})
-	}
-}
-
-// peakMiB is the most memory that a running process has held. The figure in its
-// rusage won't do, as on Linux that begins at the size of the parent.
-func peakMiB(pid int) (mib float64) {
-	status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
-	_, rest, _ := strings.Cut(string(status), "VmHWM:")
-	_, _ = fmt.Sscan(rest, &mib)
-	return mib / 1024
-}
-
-func runWatched(b *testing.B, cmd *exec.Cmd) (output []byte, peak float64) {
-	var stdout bytes.Buffer
-	cmd.Stdout = &stdout
-	if err := cmd.Start(); err != nil {
-		b.Fatal(err)
-	}
-	exited := make(chan error)
-	go func() { exited <- cmd.Wait() }()
-	for {
-		select {
-		case <-exited:
-			return stdout.Bytes(), peak
-		case <-time.After(20 * time.Millisecond):
-			peak = max(peak, peakMiB(cmd.Process.Pid))
-		}
 	}
 }

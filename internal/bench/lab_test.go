@@ -3,15 +3,11 @@ package bench
 import (
 	"flag"
 	"fmt"
-	"maps"
 	"math"
 	"math/rand/v2"
-	"slices"
 	"sort"
 	"strings"
-	"syscall"
 	"testing"
-	"time"
 
 	"github.com/shadowd/shadowd/internal/sandbox/writer"
 	"github.com/shadowd/shadowd/internal/testenv"
@@ -127,33 +123,4 @@ func zipf(users int) func(*rand.Rand) int {
 		cumulative[user] = total
 	}
 	return func(random *rand.Rand) int { return sort.SearchFloat64s(cumulative, random.Float64()*total) }
-}
-
-// ownCPU is the time that this process spends in work.
-func ownCPU(work func()) float64 {
-	spent := func() float64 {
-		var usage syscall.Rusage
-		_ = syscall.Getrusage(syscall.RUSAGE_SELF, &usage)
-		return time.Duration(usage.Utime.Nano() + usage.Stime.Nano()).Seconds()
-	}
-	before := spent()
-	work()
-	return spent() - before
-}
-
-// samples has each round's value of some figures.
-type samples map[string][]float64
-
-func (s samples) add(unit string, value float64) { s[unit] = append(s[unit], value) }
-
-// report gives each median, and the spread of each ratio as its range over its median.
-func (s samples) report(b *testing.B) {
-	b.ReportMetric(0, "ns/op")
-	for _, unit := range slices.Sorted(maps.Keys(s)) {
-		values := slices.Sorted(slices.Values(s[unit]))
-		median := values[len(values)/2]
-		if b.ReportMetric(median, unit); strings.HasPrefix(unit, "x-") {
-			b.ReportMetric(100*(values[len(values)-1]-values[0])/median, unit+"-spread%")
-		}
-	}
 }

@@ -1,4 +1,4 @@
-package main
+package bench
 
 import (
 	"encoding/json"
@@ -10,7 +10,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/shadowd/shadowd/internal/sandbox"
 	"github.com/shadowd/shadowd/internal/testenv"
 	"github.com/shadowd/shadowd/loadgen"
 	"github.com/shadowd/shadowd/shadow/api"
@@ -25,19 +24,15 @@ const (
 	rivalEntities = 1000
 )
 
-// contest is a scratch folder with a shadowd in it, and the stores that it is configured for.
+// contest is a scratch folder with a configuration in it, and the stores that it names.
 type contest struct {
 	*testing.B
 	dir, redisURL, firestore string
 }
 
 func newContest(b *testing.B) *contest {
-	c := &contest{B: b, dir: b.TempDir(), redisURL: "redis://" + testenv.Redis(b)}
-	firestore, err := sandbox.StartFirestore(sandbox.Options{})
-	c.must(err)
-	b.Cleanup(firestore.Close)
-	c.firestore = firestore.Addr
-	c.must(exec.Command("go", "build", "-o", c.dir, ".").Run())
+	l := newLab(b)
+	c := &contest{b, b.TempDir(), "redis://" + l.redis, l.firestore}
 	c.write("shadowd.yaml", `{source: {project: sandbox}, live: {url: "%s/0"}, shadow: {url: "%[1]s/1"}, verify: {budget: 1000000}, namespaces: {
   language: {document: "users/{id}", fields: [language], value: 'doc.?language.orValue("")', ttl: 300s, risk: low}}}`, c.redisURL)
 	c.write("reads.yaml", "{arrivals: constant, duration: %v, entities: %d, zipf: 0, warm: true}", rivalDuration, rivalEntities)
@@ -55,14 +50,21 @@ func (c *contest) write(name, format string, args ...any) {
 	c.must(os.WriteFile(filepath.Join(c.dir, name), fmt.Appendf(nil, format, args...), 0o600))
 }
 
-func (c *contest) spend(program, args string) (cpuSeconds float64) {
-	cmd := exec.Command(program, strings.Fields(args)...)
-	cmd.Dir, cmd.Env = c.dir, append(os.Environ(), "FIRESTORE_EMULATOR_HOST="+c.firestore)
-	if output, err := cmd.CombinedOutput(); err != nil {
-		c.Fatalf("%s: %v\n%s", program, err, output)
-	}
-	return (cmd.ProcessState.UserTime() + cmd.ProcessState.SystemTime()).Seconds()
+func (c *contest) load(args string) *exec.Cmd {
+	cmd := testenv.Shadowd(c, strings.Fields("load reads.yaml --staging --late-after 1m --out ours.json "+args)...)
+	cmd.Dir, cmd.Env = c.dir, append(cmd.Env, "FIRESTORE_EMULATOR_HOST="+c.firestore)
+	return cmd
 }
+
+func (c *contest) spend(cmd *exec.Cmd) (cpuSeconds float64) {
+	cmd.Dir = c.dir
+	if output, err := cmd.CombinedOutput(); err != nil {
+		c.Fatalf("%s: %v\n%s", cmd, err, output)
+	}
+	return cpuOf(cmd)
+}
+
+func command(program, args string) *exec.Cmd { return exec.Command(program, strings.Fields(args)...) }
 
 func (c *contest) readJSON(name string, into any) {
 	text, err := os.ReadFile(filepath.Join(c.dir, name))
@@ -72,19 +74,18 @@ func (c *contest) readJSON(name string, into any) {
 
 // against takes turns with a rival, which returns its successful operations and its CPU time.
 func (c *contest) against(name, args string, rival func() (operations, cpuSeconds float64)) {
-	var ours, ourSeconds, theirs, theirSeconds float64
-	for c.Loop() {
-		ourSeconds += c.spend(filepath.Join(c.dir, "shadowd"), "load reads.yaml --staging --late-after 1m --out ours.json "+args)
+	figures := samples{}
+	for range *rounds {
 		var result loadgen.Result
+		seconds := c.spend(c.load(args))
 		c.readJSON("ours.json", &result)
-		ours += result.AchievedRate * result.Seconds
+		ours := result.AchievedRate * result.Seconds / seconds
 		operations, seconds := rival()
-		theirs, theirSeconds = theirs+operations, theirSeconds+seconds
+		figures.add("shadowd/cpu-s", ours)
+		figures.add(name+"/cpu-s", operations/seconds)
+		figures.add("x-"+name, ours/(operations/seconds))
 	}
-	c.ReportMetric(0, "ns/op")
-	c.ReportMetric(ours/ourSeconds, "shadowd/cpu-s")
-	c.ReportMetric(theirs/theirSeconds, name+"/cpu-s")
-	c.ReportMetric(ours/ourSeconds/(theirs/theirSeconds), "times-"+name)
+	figures.report(c.B)
 }
 
 const k6CachedReads = `import redis from "k6/experimental/redis";
@@ -113,7 +114,7 @@ func BenchmarkLoadAgainstK6(b *testing.B) {
 			}
 			c.write("k6.js", k6CachedReads, c.redisURL, rate, rivalDuration, rivalEntities)
 			c.against("k6", fmt.Sprint("--mode on --rate ", rate), func() (float64, float64) {
-				seconds := c.spend(k6, "run --no-usage-report --quiet --address 127.0.0.1:0 k6.js")
+				seconds := c.spend(command(k6, "run --no-usage-report --quiet --address 127.0.0.1:0 k6.js"))
 				var hits struct{ Count float64 }
 				c.readJSON("k6.json", &hits)
 				return hits.Count, seconds
@@ -126,24 +127,35 @@ func BenchmarkLoadAgainstVegeta(b *testing.B) {
 	vegeta := testenv.Program(b, "vegeta")
 	for _, rate := range []int{5000, 10_000} {
 		b.Run(fmt.Sprint("rate=", rate), func(b *testing.B) {
-			c, addr := newContest(b), testenv.Addr(testenv.FreePort(b))
-			serve := exec.Command(filepath.Join(c.dir, "shadowd"), "serve", "--listen", addr)
-			serve.Dir, serve.Env = c.dir, append(os.Environ(), "FIRESTORE_EMULATOR_HOST="+c.firestore, "SHADOWD_SECRET=only for this benchmark")
-			testenv.Start(b, serve, addr)
+			c := newContest(b)
+			url := testenv.Serve(b, testenv.FreePort(b), c.firestore, "--config", filepath.Join(c.dir, "shadowd.yaml")).AwaitReady().URL
 			var targets strings.Builder
 			for i := range rivalEntities {
 				body, _ := json.Marshal(api.CheckRequest{Namespace: "language", ID: fmt.Sprint("loadtest-vegeta-", i)})
-				c.must(json.NewEncoder(&targets).Encode(map[string]any{"method": "POST", "url": "http://" + addr + "/v1/check", "body": body}))
+				c.must(json.NewEncoder(&targets).Encode(map[string]any{"method": "POST", "url": url + "/v1/check", "body": body}))
 			}
 			c.write("targets.json", "%s", &targets)
-			c.against("vegeta", fmt.Sprint("--mode check --url http://", addr, " --rate ", rate), func() (float64, float64) {
-				seconds := c.spend(vegeta, fmt.Sprint("attack -format json -targets targets.json -output attack.bin -max-workers ",
-					loadgen.DefaultConcurrency, " -duration ", rivalDuration, " -rate ", rate))
-				c.spend(vegeta, "report -type json -output vegeta.json attack.bin")
+			c.against("vegeta", fmt.Sprint("--mode check --url ", url, " --rate ", rate), func() (float64, float64) {
+				seconds := c.spend(command(vegeta, fmt.Sprint("attack -format json -targets targets.json -output attack.bin -max-workers ",
+					loadgen.DefaultConcurrency, " -duration ", rivalDuration, " -rate ", rate)))
+				c.spend(command(vegeta, "report -type json -output vegeta.json attack.bin"))
 				var report struct{ Requests, Success float64 }
 				c.readJSON("vegeta.json", &report)
 				return report.Requests * report.Success, seconds
 			})
 		})
+	}
+}
+
+// BenchmarkLoadMemory gives the peak memory of a run and of a replay, at 50,000 reads a second, and of ones ten times as long.
+func BenchmarkLoadMemory(b *testing.B) {
+	const perSecond = 50_000
+	c := newContest(b)
+	b.ReportMetric(0, "ns/op")
+	for _, seconds := range []int{6, 60} {
+		_, run := runWatched(b, c.load(fmt.Sprintf("--mode on --rate %d --duration %ds", perSecond, seconds)))
+		_, replay := runWatched(b, c.load("--mode on --duration 0 --replay "+writeTrace(b, perSecond*seconds, perSecond)))
+		b.ReportMetric(run, fmt.Sprint("run-", seconds, "s-MiB"))
+		b.ReportMetric(replay, fmt.Sprint("replay-", seconds, "s-MiB"))
 	}
 }
