@@ -136,7 +136,7 @@ func (e *Engine) track(ent *entity, now Micros) *entity {
 	if ent.digest == (secret.Digest{}) {
 		ent.digest = e.opts.Key.Digest(ent.id)
 	}
-	if e.tracked >= MaxEntities {
+	if e.tracked >= maxEntities {
 		return ent
 	}
 	if doc := ent.list(); doc.listed && doc.entity(ent.ns, ent.side) == nil {

@@ -32,11 +32,11 @@ const (
 // Limits. Past one, a batch is refused or a read is counted as not compared.
 const (
 	MaxNamespaces   = 64
-	MaxSenders      = 50_000
-	MaxQueuedEvents = 600_000
+	maxSenders      = 50_000
+	maxQueuedEvents = 600_000
 	MaxQueuedBytes  = 192 << 20
-	MaxWaitingReads = 400_000
-	MaxEntities     = 2_000_000
+	maxWaitingReads = 400_000
+	maxEntities     = 2_000_000
 )
 
 const (

@@ -69,7 +69,7 @@ func (e *Engine) admitBatch(batch *Batch) error {
 		return ErrDraining
 	case batch.Sender != nil && e.senders.isRepeat(batch):
 		return ErrRepeat
-	case batch.Sender != nil && len(e.senders.byName) >= MaxSenders && e.senders.byName[batch.Sender.Sender] == nil:
+	case batch.Sender != nil && len(e.senders.byName) >= maxSenders && e.senders.byName[batch.Sender.Sender] == nil:
 		return ErrTooManySenders
 	case len(batch.Events) > 0 && e.schedule.isFullFor(batch):
 		return ErrFull

@@ -74,7 +74,7 @@ func (e *Engine) logInvalidation(ns *namespace, event *queued) {
 	}
 	log := doc.log(ns)
 	if log == nil {
-		fits := e.tracked < MaxEntities || doc.entity(ns, shadowSide) != nil || doc.entity(ns, liveSide) != nil
+		fits := e.tracked < maxEntities || doc.entity(ns, shadowSide) != nil || doc.entity(ns, liveSide) != nil
 		if !fits || !doc.list().listed {
 			e.senders.lose(event.at, event.at)
 			return

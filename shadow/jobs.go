@@ -53,7 +53,7 @@ func (e *Engine) submit(r *read, class priority) {
 	ent.ns.addPending(e.runOf(ent), 1, 0)
 	doc := ent.list()
 	j := doc.job
-	if q.reads > MaxWaitingReads || (j == nil && class != background && !e.budget.affords(q.ahead(class), maxWait)) {
+	if q.reads > maxWaitingReads || (j == nil && class != background && !e.budget.affords(q.ahead(class), maxWait)) {
 		doc.unlistIfEmpty()
 		e.abandon(r, "the budget is spent")
 		return
@@ -138,7 +138,7 @@ func (e *Engine) Abandon() {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	const reason = "shadowd is shutting down"
-	events, _ := e.schedule.release(nil, e.now()+retention, MaxQueuedEvents*2)
+	events, _ := e.schedule.release(nil, e.now()+retention, maxQueuedEvents*2)
 	for _, event := range events {
 		e.tally.Abandoned++
 		e.finishEvent(event)

@@ -70,7 +70,7 @@ func newSchedule(start Micros) schedule {
 }
 
 func (s *schedule) isFullFor(batch *Batch) bool {
-	return s.events > 0 && (s.events+len(batch.Events) > MaxQueuedEvents || s.bytes+batch.size > MaxQueuedBytes)
+	return s.events > 0 && (s.events+len(batch.Events) > maxQueuedEvents || s.bytes+batch.size > MaxQueuedBytes)
 }
 
 func (s *schedule) add(event *queued) {

@@ -168,7 +168,7 @@ func (s *senders) review(now Micros) {
 		}
 		if !from.gone {
 			s.reported = min(s.reported, from.through)
-		} else if now-from.heard > senderMemory || len(s.byName) >= MaxSenders {
+		} else if now-from.heard > senderMemory || len(s.byName) >= maxSenders {
 			delete(s.byName, name)
 		}
 	}

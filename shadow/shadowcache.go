@@ -65,7 +65,7 @@ func (e *Engine) shadowRead(ent *entity, event *queued, stored lookup) {
 		r.details = event.details.withoutText() // the text is the fetched value's
 		e.submit(r, urgent)
 	case result == api.ResultRedisError || result == api.ResultPayloadTooLarge:
-	case !event.late && ent.tracked && event.value.Comparable() && len(e.fills) < MaxQueuedEvents:
+	case !event.late && ent.tracked && event.value.Comparable() && len(e.fills) < maxQueuedEvents:
 		start := event.at - event.origin.perhapsTransit // an earlier fill can only be emptied sooner
 		e.fills.start(shadowFill{ent, newFill(ent.digest, ent.ns.TTL, event.value, start, start+event.took), int(event.size)})
 	}

@@ -11,8 +11,8 @@ import (
 	"github.com/shadowd/shadowd/shadow/store"
 )
 
-// ShadowPrefix begins every shadow entry's key. The app's keys begin otherwise.
-const ShadowPrefix = "shadowd:shadow:"
+// shadowPrefix begins every shadow entry's key. The app's keys begin otherwise.
+const shadowPrefix = "shadowd:shadow:"
 
 const (
 	keysPerCall  = 500
@@ -22,8 +22,8 @@ const (
 )
 
 func (ent *entity) shadowKey() string {
-	var key [len(ShadowPrefix) + 128]byte
-	return string(hex.AppendEncode(append(append(append(key[:0], ShadowPrefix...), ent.ns.Name...), ':'), ent.digest[:]))
+	var key [len(shadowPrefix) + 128]byte
+	return string(hex.AppendEncode(append(append(append(key[:0], shadowPrefix...), ent.ns.Name...), ':'), ent.digest[:]))
 }
 
 // stamp begins the payload of a fill. The value stays in memory; the store holds

@@ -50,7 +50,7 @@ const maxIntegerDigits = 4300
 
 // ParseNumber reads a scanned number as Python does: an int64 or *big.Int, or else a float64.
 func ParseNumber(number []byte) any {
-	if IsInteger(number) && len(number) <= maxIntegerDigits {
+	if isInteger(number) && len(number) <= maxIntegerDigits {
 		if small, err := strconv.ParseInt(string(number), 10, 64); err == nil {
 			return small
 		}

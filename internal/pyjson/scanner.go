@@ -214,8 +214,8 @@ func (s *Scanner) digits() {
 	s.pos = end
 }
 
-// IsInteger reports whether Python reads the text of a number as an int.
-func IsInteger(number []byte) bool {
+// isInteger reports whether Python reads the text of a number as an int.
+func isInteger(number []byte) bool {
 	for _, c := range number {
 		if c-'0' > 9 && c != '-' {
 			return false

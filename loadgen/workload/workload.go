@@ -128,9 +128,9 @@ func (w *Workload) Check() error {
 // Limits of a workload.
 const (
 	MaxRate      = 10_000_000
-	MaxEntities  = 5_000_000
-	MaxInstances = 1000
-	MaxEpisodes  = 10_000 // of one fault
+	maxEntities  = 5_000_000
+	maxInstances = 1000
+	maxEpisodes  = 10_000 // of one fault
 	MaxDuration  = 365 * 24 * time.Hour
 )
 
@@ -147,13 +147,13 @@ func (w *Workload) problem() (key, problem string) {
 		{len(w.Stages) == 0 || (w.Duration == 0 && w.Ramp == ""), "stages", "stages replace duration and ramp; keep one or the other"},
 		{w.Ramp == "" || w.Ramp == FirestoreRamp, "ramp", "write `firestore`, or leave it out"},
 		{w.Arrivals == Poisson || w.Arrivals == Constant, "arrivals", "write `poisson` or `constant`"},
-		{w.Entities >= 1 && w.Entities <= MaxEntities, "entities", fmt.Sprintf("give a number from 1 to %d", MaxEntities)},
+		{w.Entities >= 1 && w.Entities <= maxEntities, "entities", fmt.Sprintf("give a number from 1 to %d", maxEntities)},
 		{upTo(w.Zipf, 10), "zipf", "give an exponent from 0 (uniform) to 10"},
 		{w.Risk == "" || w.Risk == "low" || w.Risk == "critical", "risk", "write `low` or `critical`"},
 		{w.Risk == "" || len(w.Namespaces) == 0, "risk", "risk and namespaces both choose what is read; keep one"},
 		{upTo(w.Changes, 1), "changes", "give writes for each read, from 0 to 1"},
 		{upTo(w.UnrelatedWrites, 1), "unrelated_writes", "give writes for each read, from 0 to 1"},
-		{w.Instances >= 1 && w.Instances <= MaxInstances, "instances", fmt.Sprintf("give a number from 1 to %d", MaxInstances)},
+		{w.Instances >= 1 && w.Instances <= maxInstances, "instances", fmt.Sprintf("give a number from 1 to %d", maxInstances)},
 	}
 	for i, stage := range w.Stages {
 		rules = append(rules,
@@ -166,7 +166,7 @@ func (w *Workload) problem() (key, problem string) {
 	for fault, episodes := range w.Faults {
 		rules = append(rules,
 			rule{slices.Contains(Faults, fault), "faults." + string(fault), fmt.Sprintf("unknown fault; the faults are %v", Faults)},
-			rule{episodes >= 0 && episodes <= MaxEpisodes, "faults." + string(fault), fmt.Sprintf("give a number of episodes, up to %d", MaxEpisodes)})
+			rule{episodes >= 0 && episodes <= maxEpisodes, "faults." + string(fault), fmt.Sprintf("give a number of episodes, up to %d", maxEpisodes)})
 	}
 	for _, r := range rules {
 		if !r.holds {

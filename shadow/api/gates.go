@@ -55,7 +55,6 @@ type Unit string
 
 // The units.
 const (
-	UnitNone    Unit = ""
 	UnitShare   Unit = "share"
 	UnitCount   Unit = "count"
 	UnitSeconds Unit = "seconds"

@@ -33,7 +33,7 @@ func NewAuditor(ctx context.Context, c *config.Config, key *secret.Key) (*Audito
 	if err != nil {
 		return nil, err
 	}
-	a := &Auditor{Connections: conns, config: c, engine: shadow.New(conns.EngineOptions(c, key))}
+	a := &Auditor{Connections: conns, config: c, engine: shadow.New(conns.engineOptions(c, key))}
 	runCtx, cancel := context.WithCancel(ctx)
 	stopped := make(chan struct{})
 	go func() {

@@ -64,8 +64,8 @@ func (conns *Connections) Close() (err error) {
 	return err
 }
 
-// EngineOptions are those of an engine for c on these connections.
-func (conns *Connections) EngineOptions(c *config.Config, key *secret.Key) shadow.Options {
+// engineOptions are those of an engine for c on these connections.
+func (conns *Connections) engineOptions(c *config.Config, key *secret.Key) shadow.Options {
 	return shadow.Options{
 		Namespaces: c.Namespaces, Verify: c.Verify, History: conns.Source, Shadow: conns.Shadow, Key: key,
 		Live: conns.Live, GlobalVersion: c.Live.GlobalVersion, Recheck: c.Audit.AfterInvalidation, TestPrefix: c.TestPrefix,

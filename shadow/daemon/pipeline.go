@@ -31,7 +31,7 @@ type pipeline struct {
 }
 
 func startPipeline(a *accounts, s *setup, previous *pipeline) *pipeline {
-	opts := a.EngineOptions(s.Config, a.opts.Key)
+	opts := a.engineOptions(s.Config, a.opts.Key)
 	opts.Tracer, opts.Log = a.tracer, a.log
 	if count := s.State.Partitions; count > 0 {
 		opts.Verify.Budget /= float64(count)

@@ -16,8 +16,8 @@ import (
 	"cel.dev/cel-go/interpreter"
 )
 
-// MaxCost is the most that one evaluation of a looping expression may cost, in CEL's units.
-const MaxCost = 1_000_000
+// maxCost is the most that one evaluation of a looping expression may cost, in CEL's units.
+const maxCost = 1_000_000
 
 // expression is a CEL program over one variable.
 type expression struct {
@@ -49,7 +49,7 @@ func compileExpression(source, variable string, variableType *cel.Type) (*expres
 	e.visit(func(node ast.Expr) {
 		// Tracking cost slows every step, and without a loop the document's size bounds it.
 		if node.Kind() == ast.ComprehensionKind {
-			options = append(options[:1], cel.CostLimit(MaxCost))
+			options = append(options[:1], cel.CostLimit(maxCost))
 		}
 	})
 	e.program, err = env.Program(checked, options...)

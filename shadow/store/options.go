@@ -25,8 +25,8 @@ type Options struct {
 // The prefix is spliced into SQL and resource names.
 var prefixPattern = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9_]{0,63}$`)
 
-// WithDefaults fills in what is unset and checks the rest.
-func (o Options) WithDefaults() (Options, error) {
+// withDefaults fills in what is unset and checks the rest.
+func (o Options) withDefaults() (Options, error) {
 	if o.Now == nil {
 		o.Now = time.Now
 	}

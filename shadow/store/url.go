@@ -53,7 +53,7 @@ func ParseURL(rawURL string, opts Options) (*url.URL, Options, error) {
 		query.Del("prefix")
 		u.RawQuery = query.Encode()
 	}
-	opts, err = opts.WithDefaults()
+	opts, err = opts.withDefaults()
 	return u, opts, err
 }
 

@@ -29,8 +29,8 @@ const (
 	enough = 0.95
 )
 
-// Recommended returns the TTL to use, or nil.
-func (n *Namespace) Recommended() *Candidate { return n.candidate(n.RecommendedSeconds) }
+// recommended returns the TTL to use, or nil.
+func (n *Namespace) recommended() *Candidate { return n.candidate(n.RecommendedSeconds) }
 
 func (n *Namespace) candidate(seconds float64) *Candidate {
 	if i := slices.IndexFunc(n.Candidates, func(c Candidate) bool { return c.TTLSeconds == seconds }); i >= 0 {
@@ -123,7 +123,7 @@ func (n *Namespace) choose(current *Candidate) {
 // Total adds up the recommended TTLs, and counts the namespaces that have one.
 func (p *Plan) Total() (netDollars, redisBytes float64, namespaces int) {
 	for i := range p.Namespaces {
-		if c := p.Namespaces[i].Recommended(); c != nil {
+		if c := p.Namespaces[i].recommended(); c != nil {
 			netDollars, redisBytes, namespaces = netDollars+c.NetDollars, redisBytes+c.RedisBytes, namespaces+1
 		}
 	}

@@ -20,8 +20,8 @@ import (
 )
 
 const (
-	// MaxBytes bounds all the streams together. Each has an equal share.
-	MaxBytes = 512 << 20
+	// maxBytes bounds all the streams together. Each has an equal share.
+	maxBytes = 512 << 20
 	// An entry begins with its format, whether the batch lost an invalidation, and its arrival time.
 	entryFormat = 1
 	headerBytes = 10
@@ -133,7 +133,7 @@ func (s *Streams) checkRoom(ctx context.Context) error {
 		return fmt.Errorf("queue the batch: %w", err)
 	}
 	for _, size := range sizes {
-		if size.(*redis.IntCmd).Val() > int64(MaxBytes/s.partitions) {
+		if size.(*redis.IntCmd).Val() > int64(maxBytes/s.partitions) {
 			return shadow.ErrFull
 		}
 	}
