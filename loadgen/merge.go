@@ -50,7 +50,8 @@ func (r *Result) add(more *Result) {
 	if more.Started.Before(r.Started) {
 		r.Started = more.Started
 	}
-	r.Seconds, r.Interrupted, r.FirstError = max(r.Seconds, more.Seconds), r.Interrupted || more.Interrupted, cmp.Or(r.FirstError, more.FirstError)
+	r.Seconds, r.Interrupted = max(r.Seconds, more.Seconds), r.Interrupted || more.Interrupted
+	r.FirstError, r.Error = cmp.Or(r.FirstError, more.FirstError), cmp.Or(r.Error, more.Error)
 	r.AskedRate += more.AskedRate
 	r.AchievedRate += more.AchievedRate
 	r.Writes += more.Writes

@@ -42,6 +42,8 @@ type Result struct {
 	Interrupted bool `json:"interrupted,omitempty"`
 	// FirstError is the first reason for which a read or a write failed.
 	FirstError string `json:"first_error,omitempty"`
+	// Error is what kept the run from getting its verdicts, or from cleaning up.
+	Error string `json:"error,omitempty"`
 	// Failures says why the run failed. It is empty for one that passed.
 	Failures []string `json:"failures"`
 }
@@ -149,6 +151,7 @@ func (r *Result) summarize() {
 	r.failIf(errorCount+r.WriteErrors > 0, "%s and %s failed, the first with: %s",
 		human.Plural(errorCount, "read"), human.Plural(r.WriteErrors, "write"), r.FirstError)
 	r.summarizeTruth()
+	r.failIf(r.Error != "", "%s", r.Error)
 }
 
 func (r *Result) summarizeTruth() {

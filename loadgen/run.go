@@ -22,8 +22,19 @@ import (
 // Run makes one load test. It writes only test entities, and removes them even if ctx ends, in which
 // case the Result covers what was done. A run that misses its marks is no error: see Result.Failures.
 // If only the verdicts or the cleanup fail, there is both a Result and an error.
-func Run(ctx context.Context, opts Options) (result *Result, err error) {
-	opts = opts.withDefaults()
+func Run(ctx context.Context, opts Options) (*Result, error) {
+	result, err := run(ctx, opts.withDefaults())
+	if result == nil {
+		return nil, err
+	}
+	if err != nil {
+		result.Error = err.Error()
+	}
+	result.summarize()
+	return result, err
+}
+
+func run(ctx context.Context, opts Options) (result *Result, err error) {
 	if err := opts.check(); err != nil {
 		return nil, err
 	}
@@ -59,7 +70,6 @@ func Run(ctx context.Context, opts Options) (result *Result, err error) {
 	if result, err = a.play(ctx, schedule, episodes, d, console); err != nil {
 		return nil, err
 	}
-	defer result.summarize()
 	lost := a.fleet.close(context.WithoutCancel(ctx))
 	if result.Truth = a.ledger.score(opts.Workload.Faults, nil); d == nil || result.Interrupted {
 		return result, nil

@@ -1,8 +1,14 @@
 package loadgen
 
 import (
+	"bytes"
 	"context"
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"net/http/httptest"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -112,6 +118,32 @@ func TestAnInterruptedRunStatesItsCostAndLeavesNothing(t *testing.T) {
 	})
 	if err != nil {
 		t.Error(err)
+	}
+}
+
+func TestARunThatEndsInAnErrorFailsInItsFileToo(t *testing.T) {
+	var asked atomic.Bool
+	daemon := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.Method == http.MethodPost {
+			w.WriteHeader(http.StatusAccepted)
+		} else if asked.Swap(true) {
+			w.WriteHeader(http.StatusBadGateway)
+		}
+		fmt.Fprint(w, "{}")
+	}))
+	defer daemon.Close()
+	opts, _ := onSandbox(t, CacheOn, "{rate: 100, duration: 50ms, entities: 2}")
+	opts.DaemonURL = daemon.URL
+	r, err := Run(t.Context(), opts)
+	if r == nil || err == nil {
+		t.Fatalf("want both a result and an error, got %v, %v", r, err)
+	}
+	text, err := json.Marshal(r)
+	if err == nil {
+		r, err = ReadResult(bytes.NewReader(text))
+	}
+	if err != nil || !strings.Contains(r.String(), "FAIL: the daemon answered 502") {
+		t.Errorf("got %v, %v", r, err)
 	}
 }
 

@@ -116,7 +116,6 @@ func (f *loadFlags) run(cmd *cobra.Command, args []string) (err error) {
 	case result == nil:
 		return err
 	case err != nil:
-		result.Failures = append(result.Failures, err.Error())
 		_ = f.out.finish(result, result) // err says more
 		return err
 	}
