@@ -26,6 +26,8 @@ type Capacity struct {
 	Rate  float64        `json:"rate"`
 	Best  *Result        `json:"best,omitempty"`
 	Steps []CapacityStep `json:"steps"`
+	// Interrupted means that the search ended early, so a higher rate may hold.
+	Interrupted bool `json:"interrupted,omitempty"`
 }
 
 // CapacityStep is one rate that was tried.
@@ -55,9 +57,10 @@ func searchRates(rate float64, limit time.Duration, try func(rate float64) (*Res
 	c := &Capacity{LimitSeconds: limit.Seconds()}
 	for failed := math.Inf(1); len(c.Steps) < maxCapacitySteps && failed > c.Rate*capacityPrecision && rate >= 1 && rate <= workload.MaxRate; {
 		result, err := try(rate)
-		if err != nil {
+		if err != nil && !errors.Is(err, context.Canceled) {
 			return nil, err
-		} else if result.Interrupted {
+		}
+		if c.Interrupted = err != nil || result.Interrupted; c.Interrupted {
 			break
 		}
 		p99 := cmp.Or(result.On, result.Off, result.Check).Latency.P99.Seconds
@@ -85,6 +88,9 @@ func (c *Capacity) String() string {
 		fmt.Fprintf(table, "%s\t%s\t%s\n", human.Number(step.Rate), human.Seconds(step.P99Seconds), outcome)
 	}
 	table.Flush()
+	if c.Interrupted {
+		return out.String() + "\nFAIL: the search was interrupted."
+	}
 	if c.Best == nil {
 		return out.String() + "\nNo rate held a p99 of " + human.Seconds(c.LimitSeconds) + "."
 	}

@@ -2,6 +2,7 @@ package loadgen
 
 import (
 	"bytes"
+	"context"
 	"encoding/json"
 	"math"
 	"reflect"
@@ -102,6 +103,23 @@ func TestTheSearchFindsTheKnee(t *testing.T) {
 		})
 		if err != nil || c.Rate > knee || c.Rate < knee/capacityPrecision {
 			t.Errorf("for %v, got %v, %v", knee, c, err)
+		}
+	}
+}
+
+func TestAnInterruptedSearchClaimsNoHighestRate(t *testing.T) {
+	for name, interrupt := range map[string]func() (*Result, error){
+		"during a run": func() (*Result, error) { return &Result{Interrupted: true}, nil },
+		"between runs": func() (*Result, error) { return nil, context.Canceled },
+	} {
+		c, err := searchRates(100, time.Second, func(rate float64) (*Result, error) {
+			if rate > 200 {
+				return interrupt()
+			}
+			return newResult(CacheOn), nil
+		})
+		if err != nil || !c.Interrupted || c.Rate != 200 || !strings.Contains(c.String(), "interrupted") || strings.Contains(c.String(), "highest rate that held") {
+			t.Errorf("%s: got %v, %v", name, c, err)
 		}
 	}
 }

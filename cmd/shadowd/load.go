@@ -107,7 +107,10 @@ func (f *loadFlags) run(cmd *cobra.Command, args []string) (err error) {
 		if err != nil {
 			return err
 		}
-		return f.out.finish(capacity, capacity.Best)
+		if err := f.out.finish(capacity, capacity.Best); err != nil || !capacity.Interrupted {
+			return err
+		}
+		return exitFailed
 	}
 	result, err := loadgen.Run(cmd.Context(), opts)
 	switch {
