@@ -125,9 +125,14 @@ func (o *Options) check() error {
 	return o.Mode.check()
 }
 
-func (o *Options) schedule() (*workload.Schedule, error) {
+func (o *Options) schedule() (s *workload.Schedule, err error) {
 	if o.Trace != "" {
-		return trace.Schedule(o.Trace, o.Speed, o.Workload, o.Namespaces)
+		s, err = trace.Schedule(o.Trace, o.Speed, o.Workload, o.Namespaces)
+	} else {
+		s, err = o.Workload.Schedule(o.Namespaces)
 	}
-	return o.Workload.Schedule(o.Namespaces)
+	if err != nil {
+		return nil, err
+	}
+	return s, o.Workload.CheckFits(s.Duration)
 }

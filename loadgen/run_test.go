@@ -153,9 +153,11 @@ func TestRefusalsComeBeforeAnyWrite(t *testing.T) {
 		"can't be planted": func(o *Options) {
 			o.Mode, o.Workload.Faults = CacheOff, map[workload.Fault]int{workload.VersionSkew: 1}
 		},
-		"it must be off":  func(o *Options) { o.Mode = "both" },
-		"the app's cache": func(o *Options) { o.RedisURL = "redis://" + testenv.Addr(testenv.FreePort(t)) },
-		"call the daemon": func(o *Options) { o.DaemonURL = "http://" + testenv.Addr(testenv.FreePort(t)) },
+		"before its outage at 1s":       func(o *Options) { o.Workload.Outages = []workload.Outage{{At: time.Second, For: time.Second}} },
+		"before its version bump at 2s": func(o *Options) { o.Workload.VersionBump = 2 * time.Second },
+		"it must be off":                func(o *Options) { o.Mode = "both" },
+		"the app's cache":               func(o *Options) { o.RedisURL = "redis://" + testenv.Addr(testenv.FreePort(t)) },
+		"call the daemon":               func(o *Options) { o.DaemonURL = "http://" + testenv.Addr(testenv.FreePort(t)) },
 	} {
 		opts, _ := onSandbox(t, CacheOn, "duration: 1s")
 		change(&opts)

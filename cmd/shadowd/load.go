@@ -75,7 +75,7 @@ func (f *loadFlags) workload(cmd *cobra.Command, args []string) (w workload.Work
 	}
 	for flag, override := range map[string]func(){
 		"rate":      func() { w.Rate, w.Stages = f.changed.Rate, nil },
-		"duration":  func() { w.Duration = f.changed.Duration },
+		"duration":  func() { w.SetDuration(f.changed.Duration) },
 		"entities":  func() { w.Entities = f.changed.Entities },
 		"namespace": func() { w.Namespaces, w.Risk = f.changed.Namespaces, "" },
 		"seed":      func() { w.Seed = f.changed.Seed },

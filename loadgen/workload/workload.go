@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"math"
 	"os"
 	"path"
 	"slices"
@@ -121,6 +122,36 @@ func Parse(name string, text io.Reader) (Workload, error) {
 func (w *Workload) Check() error {
 	if key, problem := w.problem(); problem != "" {
 		return fmt.Errorf("workload %s: %s: %s", w.Name, key, problem)
+	}
+	return nil
+}
+
+// SetDuration changes Duration. A shorter one brings the outages and the version bump forward in proportion.
+func (w *Workload) SetDuration(duration time.Duration) {
+	if duration > 0 && duration < w.Duration {
+		shorten := func(d time.Duration) time.Duration {
+			return time.Duration(math.Ceil(float64(d) * float64(duration) / float64(w.Duration)))
+		}
+		w.VersionBump, w.Outages = shorten(w.VersionBump), slices.Clone(w.Outages)
+		for i, outage := range w.Outages {
+			w.Outages[i] = Outage{shorten(outage.At), shorten(outage.For), outage.Delay}
+		}
+	}
+	w.Duration = duration
+}
+
+// CheckFits refuses an outage or a version bump that a run of this length would pass without meeting.
+func (w *Workload) CheckFits(length time.Duration) error {
+	tooLate := func(what string, at time.Duration) error {
+		return fmt.Errorf("workload %s ends after %s, before its %s at %s: run it longer, or move that earlier", w.Name, length, what, at)
+	}
+	if w.VersionBump >= length {
+		return tooLate("version bump", w.VersionBump)
+	}
+	for _, outage := range w.Outages {
+		if outage.At >= length {
+			return tooLate("outage", outage.At)
+		}
 	}
 	return nil
 }

@@ -138,6 +138,19 @@ func TestPresetsLoad(t *testing.T) {
 	}
 }
 
+func TestAShorterRunKeepsItsOutagesAndVersionBump(t *testing.T) {
+	for duration, unit := range map[time.Duration]time.Duration{3 * time.Second: 100 * time.Millisecond, time.Hour: time.Second} {
+		w, err := workload.Parse("w.yaml", strings.NewReader("{duration: 30s, version_bump: 10s, outages: [{at: 15s, for: 5s, delay: 50ms}]}"))
+		if err != nil {
+			t.Fatal(err)
+		}
+		w.SetDuration(duration)
+		if want := (workload.Outage{At: 15 * unit, For: 5 * unit, Delay: 50 * time.Millisecond}); w.Duration != duration || w.VersionBump != 10*unit || w.Outages[0] != want {
+			t.Errorf("for %s, got %+v", duration, w)
+		}
+	}
+}
+
 func TestMistakesAreNamed(t *testing.T) {
 	for text, want := range map[string]string{
 		"duration: 1s\nrat: 5":                   "w.yaml:2: rat: unknown key",
