@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"path/filepath"
 	"strings"
 	"time"
 
@@ -96,6 +97,9 @@ func (f *loadFlags) run(cmd *cobra.Command, args []string) (err error) {
 	if opts.Workload, err = f.workload(cmd, args); err != nil {
 		return err
 	}
+	if err := f.out.check(); err != nil {
+		return err
+	}
 	stop, err := f.target.open(cmd.Context(), &opts)
 	if err != nil {
 		return err
@@ -169,6 +173,17 @@ func addResultFlags(cmd *cobra.Command) *resultOutput {
 	out := &resultOutput{output: addOutputFlag(cmd)}
 	cmd.Flags().StringVar(&out.path, "out", "", "keep the result, with its histograms, in this `file`")
 	return out
+}
+
+// check finds a mistyped path before a long run depends on it.
+func (o *resultOutput) check() error {
+	if info, err := os.Stat(o.path); err == nil && info.IsDir() {
+		return fmt.Errorf("--out must name a file, and %s is a folder", o.path)
+	}
+	if _, err := os.Stat(filepath.Dir(o.path)); err != nil {
+		return fmt.Errorf("--out: %w", err)
+	}
+	return nil
 }
 
 // finish prints shown and keeps result, which is nil if no run passed.

@@ -43,6 +43,17 @@ func TestLoadScoresTheDaemon(t *testing.T) {
 	}
 }
 
+func TestLoadRefusesAResultFileWithNoFolderBeforeItRuns(t *testing.T) {
+	folder := t.TempDir()
+	for _, path := range []string{folder, filepath.Join(folder, "missing", "result.json")} {
+		var stdout, stderr bytes.Buffer
+		code := run(t.Context(), append(strings.Fields("load --rate 10 --duration 100ms --entities 1 --out"), path), &stdout, &stderr)
+		if code != 2 || stdout.Len() > 0 || !strings.HasPrefix(stderr.String(), "shadowd: --out") {
+			t.Errorf("%s: exit %d\n%s%s", path, code, &stderr, &stdout)
+		}
+	}
+}
+
 func TestLoadChecksAndMerges(t *testing.T) {
 	t.Parallel()
 	result, path := loadWith(t, "--mode check --rate 100 --duration 1s --entities 3")
