@@ -40,6 +40,7 @@ type CapacityStep struct {
 
 // FindCapacity finds the highest rate at which a run passes with its p99 within limit: of the cached
 // arm, where there are two. It doubles or halves the workload's rate, and then narrows the gap.
+// If ctx ends between two runs, there is both a Capacity and an error.
 func FindCapacity(ctx context.Context, opts Options, limit time.Duration) (*Capacity, error) {
 	if limit <= 0 {
 		return nil, errors.New("the latency limit must be above zero")
@@ -61,7 +62,7 @@ func searchRates(rate float64, limit time.Duration, try func(rate float64) (*Res
 			return nil, err
 		}
 		if c.Interrupted = err != nil || result.Interrupted; c.Interrupted {
-			break
+			return c, err
 		}
 		p99 := cmp.Or(result.On, result.Off, result.Check).Latency.P99.Seconds
 		held := p99 <= limit.Seconds() && len(result.Failures) == 0

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
+	"errors"
 	"math"
 	"reflect"
 	"strings"
@@ -118,7 +119,8 @@ func TestAnInterruptedSearchClaimsNoHighestRate(t *testing.T) {
 			}
 			return newResult(CacheOn), nil
 		})
-		if err != nil || !c.Interrupted || c.Rate != 200 || !strings.Contains(c.String(), "interrupted") || strings.Contains(c.String(), "highest rate that held") {
+		_, want := interrupt()
+		if !errors.Is(err, want) || !c.Interrupted || c.Rate != 200 || !strings.Contains(c.String(), "interrupted") || strings.Contains(c.String(), "highest rate that held") {
 			t.Errorf("%s: got %v, %v", name, c, err)
 		}
 	}

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -107,14 +108,7 @@ func (f *loadFlags) run(cmd *cobra.Command, args []string) (err error) {
 	defer stop()
 	opts.Progress = cmd.ErrOrStderr()
 	if cmd.Flags().Changed("find-max") {
-		capacity, err := loadgen.FindCapacity(cmd.Context(), opts, f.findMax)
-		if err != nil {
-			return err
-		}
-		if err := f.out.finish(capacity, capacity.Best); err != nil || !capacity.Interrupted {
-			return err
-		}
-		return exitFailed
+		return f.search(cmd.Context(), opts)
 	}
 	result, err := loadgen.Run(cmd.Context(), opts)
 	switch {
@@ -127,6 +121,17 @@ func (f *loadFlags) run(cmd *cobra.Command, args []string) (err error) {
 		return err
 	}
 	return f.out.finish(result, result)
+}
+
+func (f *loadFlags) search(ctx context.Context, opts loadgen.Options) error {
+	capacity, err := loadgen.FindCapacity(ctx, opts, f.findMax)
+	if capacity == nil {
+		return err
+	}
+	if err = cmp.Or(err, f.out.finish(capacity, capacity.Best)); err == nil && capacity.Interrupted {
+		return exitFailed
+	}
+	return err
 }
 
 func loadMergeCommand() *cobra.Command {
