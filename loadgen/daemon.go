@@ -51,7 +51,9 @@ func (d *daemon) do(request *fasthttp.Request, use func(body []byte) error) erro
 	if d.authorization != "" {
 		request.Header.Set("Authorization", d.authorization)
 	}
-	if err := d.client.Do(request, response); err != nil {
+	if err := d.client.Do(request, response); errors.Is(err, fasthttp.ErrConnectionClosed) {
+		return errors.New("the daemon closed the connection without an answer")
+	} else if err != nil {
 		return fmt.Errorf("call the daemon: %w", err)
 	}
 	if status := response.StatusCode(); status != fasthttp.StatusOK {

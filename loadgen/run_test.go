@@ -148,8 +148,11 @@ func TestARunThatEndsInAnErrorFailsInItsFileToo(t *testing.T) {
 }
 
 func TestRefusalsComeBeforeAnyWrite(t *testing.T) {
+	hangsUp := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) }))
+	defer hangsUp.Close()
 	for want, change := range map[string]func(*Options){
-		"a run's name": func(o *Options) { o.Run = "a/b" },
+		"without an answer": func(o *Options) { o.DaemonURL = hangsUp.URL },
+		"a run's name":      func(o *Options) { o.Run = "a/b" },
 		"can't be planted": func(o *Options) {
 			o.Mode, o.Workload.Faults = CacheOff, map[workload.Fault]int{workload.VersionSkew: 1}
 		},
