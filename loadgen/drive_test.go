@@ -109,18 +109,20 @@ func TestTheSearchFindsTheKnee(t *testing.T) {
 }
 
 func TestAnInterruptedSearchClaimsNoHighestRate(t *testing.T) {
-	for name, interrupt := range map[string]func() (*Result, error){
-		"during a run": func() (*Result, error) { return &Result{Interrupted: true}, nil },
-		"between runs": func() (*Result, error) { return nil, context.Canceled },
+	for name, last := range map[string]struct {
+		result *Result
+		err    error
+	}{
+		"during a run": {result: &Result{Interrupted: true}},
+		"between runs": {err: context.Canceled},
 	} {
 		c, err := searchRates(100, time.Second, func(rate float64) (*Result, error) {
 			if rate > 200 {
-				return interrupt()
+				return last.result, last.err
 			}
 			return newResult(CacheOn), nil
 		})
-		_, want := interrupt()
-		if !errors.Is(err, want) || !c.Interrupted || c.Rate != 200 || !strings.Contains(c.String(), "interrupted") || strings.Contains(c.String(), "highest rate that held") {
+		if !errors.Is(err, last.err) || !c.Interrupted || c.Rate != 200 || !strings.Contains(c.String(), "interrupted") || strings.Contains(c.String(), "highest rate that held") {
 			t.Errorf("%s: got %v, %v", name, c, err)
 		}
 	}
