@@ -4,6 +4,8 @@ import "math"
 
 const (
 	clockSamples = 16
+	// leastStep is the smallest error for which time services set a clock. Below it they change its speed.
+	leastStep = 100 * millisecond
 	// usualTransit is the most that is put down to the network rather than to a slow clock.
 	usualTransit = 250 * millisecond
 	// longestTransit is longer than any client waits for an answer.
@@ -12,7 +14,10 @@ const (
 
 // senderClock estimates a sender's clock from its batches.
 type senderClock struct {
-	samples []clockSample // at most one a second
+	samples    []clockSample // at most one a second
+	lastOffset Micros
+	// slowest is the largest offset that events still on their way may bear, and when it was first seen to be over.
+	slowest clockSample
 	// jumpedAt is when the clock was last seen to have jumped. What was stamped before then can't be placed.
 	jumpedAt Micros
 }
@@ -34,30 +39,38 @@ func (s *senders) noteJump(from *sender, batch *Batch, arrived Micros) {
 }
 
 // correctClock trusts the smallest recent offset, which holds the least time in transit.
-func (s *senders) correctClock(from *sender, o *origin, offset Micros) {
-	clock := &from.clock
+func (s *senders) correctClock(from *sender, batch *Batch, o *origin) {
+	clock, offset := &from.clock, o.arrived-toMicros(batch.Sender.SentAt)
+	if len(clock.samples) == 0 {
+		clock.lastOffset = offset
+	}
 	clock.add(clockSample{o.arrived, offset})
 	o.clock = clock
-	if least := clock.leastOffset(0); least < 0 || least > usualTransit {
+	least := clock.leastOffset(0)
+	if least < 0 || least > usualTransit {
 		o.correction = least
 	} else {
 		o.clockLag = least
 	}
-	// This batch was either slow, or stamped by a clock that has just been set back.
-	if lag := offset - o.correction; lag > s.clockSlack {
-		o.clockLag = lag
+	// This batch was either slow, or stamped by a clock that was set back. Later ones can't tell, as it may be set again.
+	if slowest := clock.slowestSince(batch.earliest()+least, o.arrived, offset); slowest-least > leastStep {
+		o.clockLag = slowest - o.correction
 	}
+	if o.clockLag > s.clockSlack {
+		o.perhapsSetBack = o.clockLag
+	}
+	o.perhapsTransit = s.perhapsTransit(o, !from.seen.overlaps(1, 1))
 }
 
-// perhapsTransit is how much of a correction may be one slow batch. A sender's first batch gets the
-// likeliest reading. One that we meet in mid-stream has often just sat out the outage that brought it here.
+// perhapsTransit is how much of a correction may be one slow batch. A first batch that seems late had a slow clock or a slow
+// way. One from a clock that is ahead gives no such bound, nor does one in mid-stream, which has often just sat out an outage.
 func (s *senders) perhapsTransit(o *origin, midStream bool) Micros {
 	switch {
 	case max(o.correction, -o.correction) <= usualTransit || s.confirms(o.clock, o.correction):
 		return 0
-	case midStream:
+	case midStream || o.correction < 0:
 		return longestTransit
-	case o.correction > 0 && o.correction <= longestTransit:
+	case o.correction <= longestTransit:
 		return o.correction
 	}
 	return 0
@@ -88,6 +101,24 @@ func (c *senderClock) add(sample clockSample) {
 	}
 }
 
+// slowestSince takes a batch's offset, and returns the largest that the clock may have had since its events began.
+func (c *senderClock) slowestSince(began, arrived, offset Micros) Micros {
+	if c.slowest.arrived < began || c.slowest.offset <= c.lastOffset {
+		c.slowest = clockSample{arrived, c.lastOffset}
+	}
+	c.lastOffset = offset
+	return max(offset, c.slowest.offset)
+}
+
+// earliest is the first time that a batch speaks of, by its sender's clock.
+func (b *Batch) earliest() Micros {
+	earliest := toMicros(b.Sender.Through)
+	for i := range b.Events {
+		earliest = min(earliest, b.Events[i].At)
+	}
+	return earliest
+}
+
 func (c *senderClock) leastOffset(since Micros) Micros {
 	least := Micros(math.MaxInt64)
 	for _, sample := range c.samples {
@@ -99,11 +130,10 @@ func (c *senderClock) leastOffset(since Micros) Micros {
 }
 
 // doubts reports that the time of a read can't be trusted: it is in the future, its
-// sender's clock has jumped, or later batches disagree with the correction that it was given.
+// sender's clock has jumped, or later batches show that it was corrected too far.
 func (s *senders) doubts(o *origin, at Micros) bool {
 	if isFuture := at > o.arrived+s.clockSlack; isFuture || o.clock == nil {
 		return isFuture
 	}
-	drift := o.clock.leastOffset(o.arrived) - o.correction
-	return at <= o.clock.jumpedAt || max(drift, -drift) > s.clockSlack
+	return at <= o.clock.jumpedAt || o.clock.leastOffset(o.arrived) < o.correction-s.clockSlack
 }

@@ -22,6 +22,7 @@ type origin struct {
 	clock          *senderClock // nil for a batch taken at face value
 	correction     Micros       // added to its times
 	clockLag       Micros       // how much later than stated they may truly be
+	perhapsSetBack Micros       // that lag, if it is enough to change a verdict
 	perhapsTransit Micros       // how much earlier, while the correction is not confirmed
 
 	// A batch with a receipt has its own tally until nothing is outstanding.

@@ -45,7 +45,7 @@ func (e *Engine) decide(h *hearing, r *read) (verdict api.Verdict, probe Micros)
 	}
 	r.openInquiry()
 	s := e.newSearch(facts, r, r.value)
-	lo, hi := r.from-e.tolerance, r.to+e.tolerance
+	lo, hi := r.from-e.tolerance, r.to+e.tolerance+r.origin.perhapsSetBack
 	if r.isOwn() {
 		hi = min(hi, max(r.to, facts.horizon())) // we read the cache before the source, so it can't hold a later value
 	}
@@ -61,6 +61,8 @@ func (e *Engine) decide(h *hearing, r *read) (verdict api.Verdict, probe Micros)
 		return "", around.probe
 	case around.found && during.unproved && h.mayReadAgain(r.to):
 		return "", readAgain
+	case around.found && facts[around.index].from > r.to+e.tolerance:
+		return api.Unverified, 0
 	case around.found:
 		e.compare(h, r, around.index)
 		return api.Raced, 0

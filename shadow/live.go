@@ -88,7 +88,8 @@ func (e *Engine) liveMiss(ent *entity, event *queued) {
 }
 
 func (e *Engine) rememberServed(ent *entity, event *queued) {
-	if !ent.tracked || !event.value.Comparable() || e.budget.servedHits >= maxServedHits || e.senders.doubts(event.origin, event.at) {
+	mistimed := e.senders.doubts(event.origin, event.at) || event.origin.perhapsSetBack > 0
+	if !ent.tracked || !event.value.Comparable() || e.budget.servedHits >= maxServedHits || mistimed {
 		return
 	}
 	if ent.live.served == nil {

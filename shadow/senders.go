@@ -99,8 +99,7 @@ func (s *senders) take(batch *Batch, o *origin) {
 	from.heard, from.latestSent = max(from.heard, o.arrived), max(from.latestSent, toMicros(line.SentAt))
 	from.seen.add(line.Seq, line.Seq, maxSeqRanges)
 	s.noteJump(from, batch, o.arrived)
-	s.correctClock(from, o, o.arrived-toMicros(line.SentAt))
-	o.perhapsTransit = s.perhapsTransit(o, !from.seen.overlaps(1, 1))
+	s.correctClock(from, batch, o)
 	through := toMicros(line.Through) + o.correction
 	if isNew {
 		from.through = through - senderPatience

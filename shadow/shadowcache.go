@@ -29,6 +29,14 @@ func newFill(entity secret.Digest, ttl time.Duration, value projection.Digest, s
 	return fill{value, start, end, end + fscache.JitterTTL(ttl, random.Uint64()).Microseconds()}
 }
 
+// mayFill is false for a read whose value could be served before it was written, or after its invalidation.
+func (q *queued) mayFill() bool { return !q.late && q.origin.perhapsSetBack == 0 }
+
+func (q *queued) fill(entity secret.Digest, ttl time.Duration) fill {
+	start := q.at - q.origin.perhapsTransit // an earlier fill can only be emptied sooner
+	return newFill(entity, ttl, q.value, start, start+q.took)
+}
+
 func fitsInCache(valueBytes int) bool { return valueBytes+envelopeBytes <= fscache.MaxEnvelopeBytes }
 
 // shadowRead takes a read that the app made with its cache off through ours.
@@ -65,8 +73,7 @@ func (e *Engine) shadowRead(ent *entity, event *queued, stored lookup) {
 		r.details = event.details.withoutText() // the text is the fetched value's
 		e.submit(r, urgent)
 	case result == api.ResultRedisError || result == api.ResultPayloadTooLarge:
-	case !event.late && ent.tracked && event.value.Comparable() && len(e.fills) < maxQueuedEvents:
-		start := event.at - event.origin.perhapsTransit // an earlier fill can only be emptied sooner
-		e.fills.start(shadowFill{ent, newFill(ent.digest, ent.ns.TTL, event.value, start, start+event.took), int(event.size)})
+	case event.mayFill() && ent.tracked && event.value.Comparable() && len(e.fills) < maxQueuedEvents:
+		e.fills.start(shadowFill{ent, event.fill(ent.digest, ent.ns.TTL), int(event.size)})
 	}
 }

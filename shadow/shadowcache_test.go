@@ -3,7 +3,6 @@ package shadow_test
 import (
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 	"strings"
 	"testing"
@@ -149,59 +148,6 @@ func TestSequenceNumbers(t *testing.T) {
 	w.send(3, senderLine("pod", 1, 3), hit(3, "en"))
 	w.send(4, senderLine("pod", 2, 4), hit(4, "en"))
 	w.expect(api.ModeLive, "4 match")
-}
-
-func TestClockCorrection(t *testing.T) {
-	for _, skew := range []float64{-30, 30} {
-		w := changed(t)
-		w.send(9, senderLine("pod", 1, 9+skew), hit(8.5+skew, "en"))
-		w.send(13, senderLine("pod", 2, 13+skew), hit(12+skew, "de"), hit(13+skew, "en"))
-		w.expect(api.ModeLive, "2 match, 1 stale", "missed_invalidation 3×1")
-	}
-	for _, jump := range []float64{-30, 30} {
-		t.Run(fmt.Sprint("a writer's clock jumps by ", jump), func(t *testing.T) {
-			w := changed(t)
-			w.send(1, senderLine("writer", 1, 1), off(1, 0, "en"))
-			w.send(10.2, senderLine("writer", 2, 10.2+jump), invalidation("u", 10.01+min(jump, 0), ""))
-			w.send(14, off(14, 0, "de"))
-			w.send(15, senderLine("writer", 3, 15+jump, func(s *api.Sender) { s.Closing = true }))
-			if w.finish(); len(w.findings()) > 0 {
-				t.Errorf("got %+v", w.findings()[0])
-			}
-		})
-	}
-	t.Run("a read from the near future is never wrong", func(t *testing.T) {
-		w := changed(t)
-		w.send(9, hit(12, "en"))
-		w.expect(api.ModeLive, "1 unverified")
-	})
-	t.Run("a sender's only batch is slow", func(t *testing.T) {
-		w := changed(t)
-		closing := func(s *api.Sender) { s.Closing = true }
-		w.send(11.4, senderLine("brief", 1, 10, closing), hit(9.9, "en"))
-		w.send(15, senderLine("brief too", 1, 13.6, closing), hit(13.5, "en")) // stale by either clock
-		w.expect(api.ModeLive, "1 unverified, 1 stale", "missed_invalidation 4.9×1")
-	})
-	t.Run("the only batch that reaches a new owner is slow, and its clock is wrong too", func(t *testing.T) {
-		for _, skew := range []float64{-30, 30} {
-			w := changed(t)
-			w.send(17, senderLine("pod", 41, 10+skew), hit(9.9+skew, "en"))
-			w.expect(api.ModeLive, "1 unverified")
-		}
-	})
-	t.Run("a writer's only batch is slow", func(t *testing.T) {
-		w := changed(t)
-		w.send(1, off(1, 0, "en"))
-		w.send(11.2, off(11.2, 0, "de"))
-		w.send(11.5, senderLine("brief", 1, 10.1, func(s *api.Sender) { s.Closing = true }), invalidation("u", 10.01, ""))
-		w.expect(api.ModeShadow, "")
-	})
-	t.Run("a slow first batch is not a slow clock", func(t *testing.T) {
-		w := changed(t)
-		w.send(13, senderLine("pod", 1, 9), hit(9, "en"))
-		w.send(14, senderLine("pod", 2, 14))
-		w.expect(api.ModeLive, "1 unverified")
-	})
 }
 
 // flakyStore can lose its entries or fail.

@@ -115,7 +115,8 @@ func (s *Simulation) Ingest(batch *Batch) {
 			s.senders.byName[line.Sender] = from
 		}
 		from.heard = o.arrived
-		s.senders.correctClock(from, o, o.arrived-toMicros(line.SentAt))
+		from.seen.add(line.Seq, line.Seq, maxSeqRanges)
+		s.senders.correctClock(from, batch, o)
 	}
 	events := make([]queued, len(batch.Events))
 	for i := range events {
@@ -185,14 +186,14 @@ func (s *Simulation) read(n *simulatedNamespace, event *queued) {
 		s.untilCensus -= censusSpacing
 	}
 	ent.scale = float64(event.origin.weight) / unsampledWeight
-	fills := !event.late && fitsInCache(int(event.size)) && (event.value.Comparable() || !event.hasValue())
+	fills := event.mayFill() && fitsInCache(int(event.size)) && (event.value.Comparable() || !event.hasValue())
 	for i := range n.caches {
 		cache, entry := &n.caches[i], &ent.entries[i]
 		if entry.fill.serves(event.at, cache.heard(log)) {
 			cache.ScaledHits += ent.scale
 			s.hit(cache.SimulatedCache, entry, cache.heard(log), event)
 		} else if fills {
-			f := newFill(ent.digest, cache.ttl, event.value, event.at, event.end())
+			f := event.fill(ent.digest, cache.ttl)
 			cache.fills.start(pendingFill[*simulatedEntry]{entity: entry, fill: f})
 			ent.lastExpiry, ent.bytes = max(ent.lastExpiry, f.expires), float64(event.size+envelopeBytes)
 		}
