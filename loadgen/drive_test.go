@@ -72,6 +72,7 @@ func TestResultsMergeExactlyThroughTheirFiles(t *testing.T) {
 	}
 	whole.summarize()
 	for i, part := range parts {
+		part.Started = time.Unix(1e9, int64(i))
 		text, err := json.Marshal(part)
 		if err == nil {
 			parts[i], err = ReadResult(bytes.NewReader(text))
@@ -80,11 +81,17 @@ func TestResultsMergeExactlyThroughTheirFiles(t *testing.T) {
 			t.Fatal(err)
 		}
 	}
-	if merged, err := Merge(parts...); err != nil || !reflect.DeepEqual(merged.On, whole.On) {
-		t.Errorf("got %v, %v; want %v", merged, err, whole)
+	merged, err := Merge(parts...)
+	if err != nil || !reflect.DeepEqual(merged.On, whole.On) {
+		t.Fatalf("got %v, %v; want %v", merged, err, whole)
 	}
-	if _, err := Merge(whole, newResult(CacheOff)); err == nil {
-		t.Error("two modes were merged")
+	for _, refused := range []struct {
+		more *Result
+		want string
+	}{{newResult(CacheOff), "differ in mode"}, {parts[1], "count twice"}, {merged, "count twice"}} {
+		if _, err := Merge(parts[0], parts[1], refused.more); err == nil || !strings.Contains(err.Error(), refused.want) {
+			t.Errorf("got %v, want %q", err, refused.want)
+		}
 	}
 	for text, want := range map[string]string{
 		`{"version": 2}`: "format 2", `{}`: "not a result", `{"version": 1, "mode": "on", "lateness": {"histogram": "AAAA"}}`: "damaged",

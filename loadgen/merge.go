@@ -6,6 +6,8 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
+	"time"
 )
 
 // ReadResult reads a Result that was written as JSON.
@@ -36,7 +38,11 @@ func Merge(results ...*Result) (*Result, error) {
 	}
 	sum.Run, sum.Revision, sum.Workload, sum.Started = first.Run, first.Revision, first.Workload, first.Started
 	sum.ReadPrice, sum.Truth.Judged = first.ReadPrice, true
-	for _, r := range results {
+	for i, r := range results {
+		// A merged result keeps the start of its first run, so this also finds it beside its own parts.
+		if slices.ContainsFunc(results[:i], func(earlier *Result) bool { return earlier.Started.Equal(r.Started) }) {
+			return nil, fmt.Errorf("the run that began at %s is in two of the results, and would count twice", r.Started.Format(time.RFC3339))
+		}
 		if r.Mode != first.Mode || r.ReadPrice != first.ReadPrice {
 			return nil, fmt.Errorf("the runs %s and %s differ in mode or price, so they can't be merged", first.Run, r.Run)
 		}

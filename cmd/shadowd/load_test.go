@@ -56,13 +56,15 @@ func TestLoadRefusesAResultFileWithNoFolderBeforeItRuns(t *testing.T) {
 
 func TestLoadChecksAndMerges(t *testing.T) {
 	t.Parallel()
-	result, path := loadWith(t, "--mode check --rate 100 --duration 1s --entities 3")
+	const args = "--mode check --rate 100 --duration 1s --entities 3"
+	result, path := loadWith(t, args)
+	other, otherPath := loadWith(t, args)
 	if result.Check.Verdicts["match"] == 0 {
 		t.Error(result)
 	}
 	var stdout bytes.Buffer
-	run(t.Context(), []string{"load", "merge", "--json", path, path}, &stdout, os.Stderr)
-	if merged, err := loadgen.ReadResult(&stdout); err != nil || merged.Check.Latency.Count != 2*result.Check.Reads {
+	run(t.Context(), []string{"load", "merge", "--json", path, otherPath}, &stdout, os.Stderr)
+	if merged, err := loadgen.ReadResult(&stdout); err != nil || merged.Check.Latency.Count != result.Check.Reads+other.Check.Reads {
 		t.Error(merged, err)
 	}
 }

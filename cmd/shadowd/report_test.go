@@ -52,20 +52,24 @@ func TestReportCommand(t *testing.T) {
 		_ = json.NewEncoder(w).Encode(reports.Rollout{Run: r.FormValue("run"), Gates: api.Gates{Verdict: api.Fail, Summary: "deploy fails."}})
 	}))
 	defer server.Close()
-	test, _ := json.Marshal(&loadgen.Result{
+	result := &loadgen.Result{
 		Version: loadgen.ResultVersion, Mode: loadgen.CacheOn, Seconds: 1, AskedRate: 100, AchievedRate: 100,
 		On: &loadgen.Arm{Reads: 100, Results: map[api.Result]int64{api.ResultHit: 90, api.ResultMiss: 10}},
-	})
+	}
+	test, _ := json.Marshal(result)
+	result.Started = time.Unix(1e9, 0)
+	twin, _ := json.Marshal(result)
 	stores, _ := json.Marshal(loadgen.StoreResults{{Store: "memory://", Throughput: 5000}})
 	report := "report --url " + server.URL
-	runReportCases(t, map[string]string{"test.json": string(test), "stores.json": string(stores), "other.json": "{}"}, []reportCase{
+	runReportCases(t, map[string]string{"test.json": string(test), "twin.json": string(twin), "stores.json": string(stores), "other.json": "{}"}, []reportCase{
 		{args: report + " --run k3f9", prints: "# Cache rollout, test run k3f9"},
 		{args: report + " -o r.HTML", prints: "deploy fails.\nThe report is in r.HTML", file: "r.HTML", inFile: "<h1>deploy fails.</h1>"},
 		{args: report + " -o summary --format markdown --json", prints: `"verdict": "fail"`, file: "summary", inFile: "**deploy fails.**"},
 		{args: report + " -o r.pdf", exit: 2, prints: ".html or .md"},
 		{args: report + " -o " + filepath.Join("nowhere", "r.md"), exit: 2, prints: "no such file"},
 		{args: report + " test.json", exit: 2, prints: "not on both"},
-		{args: "report test.json test.json", prints: "Hit rate: 90% (of 200 reads)"},
+		{args: "report test.json twin.json", prints: "Hit rate: 90% (of 200 reads)"},
+		{args: "report test.json test.json", exit: 2, prints: "would count twice"},
 		{args: "report stores.json --format html", prints: "5,000 operations a second"},
 		{args: "report stores.json test.json", exit: 2, prints: "two reports"},
 		{args: "report other.json", exit: 2, prints: "other.json: this is not a result file"},
