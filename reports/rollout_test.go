@@ -53,7 +53,7 @@ func TestSavingsAllowForSamplingAndVerification(t *testing.T) {
 	})
 	r.now = r.now.Add(time.Hour)
 	// 1,000 hits a second save $922.75 a month, and 50 reads a second cost $46.14.
-	inOrder(t, written(t, r.report("").Page().Markdown), `Net saving a month: \$877 (after \$46.14 for verification)`, "with the cache on save", "the shadow cache predicts")
+	inOrder(t, written(t, r.report("").Page().Markdown), `Net saving a month: \$877 (after \$46.14 for verification)`, "rests on hits with the cache on", "the shadow cache predicts")
 	inOrder(t, written(t, r.report("drill").Page().Markdown), "test run drill", "of 9,000,000 mirrored reads", "A test run's hits save nothing")
 }
 

@@ -55,8 +55,8 @@ func (r Rollout) savings() savings {
 	// Counting the idle time since the last event would thin out the cost, but not the saving.
 	s.verification = ttlplan.DollarsAMonth(float64(r.Spending.SourceReads), last.Sub(first), r.ReadPrice)
 	s.basis = fmt.Sprintf("Savings extend %s of traffic to 30 days, at $%s for 100,000 reads, with hits scaled up by each sender's sample rate. "+
-		"Hits with the cache on save %s a month; the shadow cache predicts %s more. Verification has made %s, or %s a month. Redis itself is not counted.",
-		human.Seconds(longest.Seconds()), human.Number(r.ReadPrice), human.Dollars(s.live), human.Dollars(max(s.saved-s.live, 0)),
+		"Of the saving, %s rests on hits with the cache on, and the shadow cache predicts the rest. Verification has made %s, or %s a month. Redis itself is not counted.",
+		human.Seconds(longest.Seconds()), human.Number(r.ReadPrice), human.Share(human.Ratio(s.live, s.saved)),
 		human.Plural(r.Spending.SourceReads, "source read"), human.Dollars(s.verification))
 	return s
 }
