@@ -1,7 +1,6 @@
 package main
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -36,7 +35,7 @@ func rollbackCommand() *cobra.Command {
 		if args = wait.take(args); len(args) != 1 {
 			return errors.New("name one namespace, or all; " + waitNeedsUnit)
 		}
-		ttls, err := rollbackTTLs(cmd.Context(), file, from)
+		ttls, err := rollbackTTLs(cmd, file, from)
 		if err != nil {
 			return err
 		}
@@ -68,16 +67,16 @@ func rollbackCommand() *cobra.Command {
 	return cmd
 }
 
-// rollbackTTLs prefers the file, so that the flags can be printed while the daemon is down.
-func rollbackTTLs(ctx context.Context, file *configFlag, from *remote) (map[string]time.Duration, error) {
-	if file.exists() {
-		c, err := file.load()
-		if err != nil {
-			return nil, err
-		}
+// rollbackTTLs prefers the file, so that the flags can be printed while the daemon is down. Nor does a broken file stop them.
+func rollbackTTLs(cmd *cobra.Command, file *configFlag, from *remote) (map[string]time.Duration, error) {
+	c, fileErr := file.load()
+	if fileErr == nil {
 		return configuredTTLs(c), nil
 	}
-	ttls, err := from.ttls(ctx)
+	if file.exists() {
+		fmt.Fprintf(cmd.ErrOrStderr(), "Asking the daemon for the namespaces, as the configuration can't be used: %v\n", fileErr)
+	}
+	ttls, err := from.ttls(cmd.Context())
 	if err != nil {
 		return nil, fmt.Errorf("give --config or --url, to name the namespaces: %w", err)
 	}

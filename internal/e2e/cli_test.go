@@ -122,6 +122,7 @@ func TestFromInitToRollback(t *testing.T) {
 	term.edit("shadowd.yaml", func(text string) string { return text + "typo: 1\n" })
 	d.Signal(syscall.SIGHUP)
 	testenv.Eventually(t, "the refused reload", func() bool { return strings.Contains(d.Output(), "typo: unknown key") })
+	term.run("rollback user_language", 0, "typo: unknown key", "USER_LANGUAGE_ENABLED=false")
 	if d.Stop(syscall.SIGTERM); !d.Cmd.ProcessState.Success() {
 		t.Error(d.Output())
 	}
