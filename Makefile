@@ -27,7 +27,7 @@ lint:
 	node_modules/.bin/tsc --project xk6-fscache
 
 accuracy:
-	go test ./shadow -run TestJudgeAgainstOracle -v -histories 200000
+	go test ./shadow -run 'AgainstOracle|SteppingClocks' -v -histories 200000
 	go test ./shadow/gate -run TestErrorRates -v -weeks 400
 	go test ./shadow -run "Budget|Bill" -v -full-scale
 	go test ./loadgen/scorecard -run TestAccuracy -v -reads 10000000
