@@ -62,6 +62,9 @@ func (s *senders) correctClock(from *sender, batch *Batch, o *origin) {
 	o.perhapsTransit = s.perhapsTransit(o, !from.seen.overlaps(1, 1))
 }
 
+// delayed is t with a lag that the batch may have, but nothing happens after it was reported.
+func (o *origin) delayed(t, lag Micros) Micros { return min(t+lag, max(t, o.arrived)) }
+
 // perhapsTransit is how much of a correction may be one slow batch. A first batch that seems late had a slow clock or a slow
 // way. One from a clock that is ahead gives no such bound, nor does one in mid-stream, which has often just sat out an outage.
 func (s *senders) perhapsTransit(o *origin, midStream bool) Micros {

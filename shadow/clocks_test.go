@@ -78,6 +78,15 @@ func TestClockCorrection(t *testing.T) {
 		w.send(13, senderLine("pod", 2, 30+13), off(30+13, 0, "de"))
 		w.expect(api.ModeShadow, "")
 	})
+	t.Run("doubt from the batch before ends at an event's arrival", func(t *testing.T) {
+		w := changed(t)
+		w.send(1, senderLine("pod", 1, 1))
+		w.send(18, senderLine("pod", 2, 2))
+		w.send(19, senderLine("pod", 3, 19), invalidation("u", 19, ""), hit(19, "en"))
+		w.write(25, "u", "language", "en")
+		w.send(22, off(21, 0, "de"), off(22, 0, "de"))
+		w.expect(api.ModeShadow, "1 match", "unknown 9×1")
+	})
 	t.Run("a slow first batch is not a slow clock", func(t *testing.T) {
 		w := changed(t)
 		w.send(13, senderLine("pod", 1, 9), hit(9, "en"))

@@ -87,7 +87,7 @@ func (e *Engine) logInvalidation(ns *namespace, event *queued) {
 }
 
 func (q *queued) asInvalidation(v version) invalidation {
-	return invalidation{q.at - q.origin.perhapsTransit, q.at + q.origin.clockLag, q.result, v}
+	return invalidation{q.at - q.origin.perhapsTransit, q.origin.delayed(q.at, q.origin.clockLag), q.result, v}
 }
 
 func (ent *entity) invalidations() *invalidationLog { return ent.current().log(ent.ns) }

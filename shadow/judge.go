@@ -45,7 +45,7 @@ func (e *Engine) decide(h *hearing, r *read) (verdict api.Verdict, probe Micros)
 	}
 	r.openInquiry()
 	s := e.newSearch(facts, r, r.value)
-	lo, hi := r.from-e.tolerance, r.to+e.tolerance+r.origin.perhapsSetBack
+	lo, hi := r.from-e.tolerance, r.origin.delayed(r.to, r.origin.perhapsSetBack)+e.tolerance
 	if r.isOwn() {
 		hi = min(hi, max(r.to, facts.horizon())) // we read the cache before the source, so it can't hold a later value
 	}
