@@ -88,8 +88,10 @@ func (e *Engine) liveMiss(ent *entity, event *queued) {
 }
 
 func (e *Engine) rememberServed(ent *entity, event *queued) {
-	mistimed := e.senders.doubts(event.origin, event.at) || event.origin.perhapsSetBack > 0
-	if !ent.tracked || !event.value.Comparable() || e.budget.servedHits >= maxServedHits || mistimed {
+	if !ent.tracked || !event.value.Comparable() || e.budget.servedHits >= maxServedHits {
+		return
+	}
+	if event.origin.perhapsSetBack > 0 || e.senders.doubts(event.origin, event.at) {
 		return
 	}
 	if ent.live.served == nil {
